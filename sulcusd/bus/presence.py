@@ -1,0 +1,62 @@
+"""Who is here, what they are called, and how sessions relate to each other."""
+
+import re
+import zlib
+from collections.abc import Container, Iterator
+from itertools import count
+from typing import Literal
+
+from sulcusd.bus.records import Session
+from sulcusd.config import Presence
+
+Liveness = Literal["live", "idle", "offline"]
+
+
+def liveness(session: Session, now: float, windows: Presence) -> Liveness:
+    silence = now - session.last_seen
+    if session.status == "offline" or silence > windows.idle_seconds:
+        return "offline"
+    return "live" if silence <= windows.live_seconds else "idle"
+
+
+def are_rivals(one: Session, other: Session) -> bool:
+    """A session does not collide with itself, its parent or its own subagents."""
+    return one is not other and one.parent_id != other.session_id and other.parent_id != one.session_id
+
+
+def listens_to(session: Session, namespace: str) -> bool:
+    return namespace == session.namespace or namespace in session.subscribed
+
+
+def share_project(one: Session, other: Session) -> bool:
+    return one.project is not None and one.project == other.project
+
+
+def may_read_intent(reader: Session, owner: Session) -> bool:
+    """A prompt was not written for publication, so an intent taken from one stays near its session."""
+    return (
+        not owner.intent_from_prompt
+        or share_project(reader, owner)
+        or listens_to(reader, owner.namespace)
+        or listens_to(owner, reader.namespace)
+    )
+
+
+def short_name(session_id: str, label: str | None, harness: str | None, taken: Container[str]) -> str:
+    return next(name for name in _names(session_id, label, harness) if name not in taken)
+
+
+def _names(session_id: str, label: str | None, harness: str | None) -> Iterator[str]:
+    stem = slug(label or harness or session_id, 32) or "agent"
+    if label or not harness:
+        yield stem
+    own_part = re.sub(r"[^0-9a-z]", "", session_id.rpartition(":")[2].lower())
+    if own_part:
+        # A time-ordered UUID starts like every other one made that month.
+        yield f"{stem}-{own_part[-4:] if len(own_part) == 32 and own_part[12] == '7' else own_part[:4]}"
+    for attempt in count():
+        yield f"{stem}-{zlib.crc32(session_id.encode(), attempt) & 0xFFFFFF:06x}"
+
+
+def slug(text: str, limit: int) -> str:
+    return re.sub(r"[^\w.@+-]+", "-", text).strip("-")[:limit]

@@ -1,0 +1,129 @@
+"""What the bus stores. These shapes are the store's format: add fields with defaults, and never rename one."""
+
+from collections.abc import Iterator, ValuesView
+from typing import Generic, Literal, TypeVar
+
+from msgspec import Struct
+
+Status = Literal["working", "idle", "compacting", "offline"]
+
+
+class File(Struct, frozen=True, array_like=True, gc=False):
+    path: str
+    repository: str | None  # None matches this path in any repository.
+    checkout: str | None  # None means unplaced.
+    folds: bool = False  # Its file system ignores letter case.
+
+
+class Holding(Struct, array_like=True, gc=False):
+    """One file in a session's territory."""
+
+    file: File
+    author: str  # The session that touched it. A parent inherits the holdings of its finished subagents.
+    since: float
+    touched_at: float
+    announced: tuple[tuple[str, float], ...] = ()  # The rivals, as (author, since), that its conflict events named.
+    told: tuple[str, ...] = ()  # The rivals that its own session has been told of.
+
+
+class Session(Struct, omit_defaults=True):
+    session_id: str
+    name: str
+    namespace: str
+    last_seen: float
+    first_event_id: int
+    agent_label: str | None = None
+    harness: str | None = None
+    parent_id: str | None = None
+    status: Status = "working"
+    subscribed: tuple[str, ...] = ()
+    namespace_declared: bool = False
+    workspace_root: str | None = None
+    root_declared: bool = False
+    repository: str | None = None  # As declared, for unplaced paths.
+    project: str | None = None  # The repository that it works in or, outside git, the directory.
+    git_branch: str | None = None
+    intent: str = ""
+    intent_from_prompt: bool = False
+    intent_since: float = 0.0
+    meets: tuple[str, ...] = ()  # The peers that its intent overlapped when they were last compared.
+    alerted: dict[str, float] = {}  # When an overlap event last named each peer.
+    territory: list[Holding] = []  # Newest first.
+
+
+class Told(Struct, omit_defaults=True):
+    """What a session's model has been shown."""
+
+    cursor: int
+    peers: dict[str, int] = {}  # A checksum of each peer's intent.
+    overlaps: dict[str, tuple[int, float]] = {}  # A checksum of the shared terms, and when.
+
+
+class NamespaceOwner(Struct):
+    """The project that a default namespace is named after."""
+
+    project: str
+    directory: str
+
+
+class Pruned(Struct):
+    """How far the stored events have been pruned, and when."""
+
+    floor: int = 0
+    at: float = 0.0
+    lost_broadcasts: dict[str, int] = {}  # By namespace, the newest broadcast that has left the ring.
+
+
+class Event(Struct, frozen=True, gc=False):
+    id: int
+    event_type: str
+    agent_label: str
+    session_id: str | None
+    namespace: str
+    summary: str
+    files_touched: tuple[str, ...]
+    created_at: float
+    origin: str  # "broadcast" for what a caller said, "bus" for what the bus detected.
+    source_namespace: str
+    sessions: tuple[str, ...] = ()
+    namespaces: tuple[str, ...] = ()
+
+
+R = TypeVar("R")
+
+
+class Changes:
+    """The records that differ from the store."""
+
+    def __init__(self) -> None:
+        self.keys: dict[tuple[str, str], None] = {}
+        self.count = 0
+
+    def add(self, kind: str, key: str) -> None:
+        self.keys[kind, key] = None
+        self.count += 1
+
+
+class Table(Generic[R]):
+    """Records of one kind. Whoever changes one in place calls `put` again."""
+
+    def __init__(self, kind: str, record_type: type[R], changes: Changes) -> None:
+        self.kind = kind
+        self.record_type = record_type
+        self.rows: dict[str, R] = {}
+        self.get = self.rows.get
+        self._changes = changes
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.rows)
+
+    def values(self) -> ValuesView[R]:
+        return self.rows.values()
+
+    def put(self, key: str, record: R) -> None:
+        self.rows[key] = record
+        self._changes.add(self.kind, key)
+
+    def drop(self, key: str) -> None:
+        if self.rows.pop(key, None) is not None:
+            self._changes.add(self.kind, key)

@@ -1,0 +1,328 @@
+"""One tenant's bus, and every transition of it. A transition refuses before it changes anything, or not at all."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from sulcusd import errors, limits
+from sulcusd.bus import events, namespaces, presence
+from sulcusd.bus.events import Ring
+from sulcusd.bus.intent import Intents, Overlap
+from sulcusd.bus.namespaces import Project
+from sulcusd.bus.records import Changes, Event, File, Holding, NamespaceOwner, Pruned, Session, Status, Table, Told
+from sulcusd.bus.territory import Territory, is_same
+from sulcusd.config import Config
+from sulcusd.errors import SulcusError
+
+
+class Beat(Struct):
+    """What a heartbeat says, with its paths already placed. None keeps the session's value."""
+
+    session_id: str
+    agent_label: str | None = None
+    harness: str | None = None
+    parent_id: str | None = None
+    status: Status | None = None
+    namespace: str | None = None
+    subscribed: tuple[str, ...] | None = None
+    workspace_root: str | None = None
+    root_declared: bool | None = None
+    repository: str | None = None
+    project: Project | None = None
+    names_namespace: bool = False  # Without a declared namespace, take the project's name.
+    git_branch: str | None = None
+    intent: str | None = None
+    intent_from_prompt: bool = False
+    files: Sequence[File] = ()  # Oldest first.
+
+
+_COPIED = ("agent_label", "harness", "status", "workspace_root", "root_declared", "repository", "git_branch")
+
+
+class Bus:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.changes = Changes()
+        self.sessions = Table("session", Session, self.changes)
+        self.told = Table("told", Told, self.changes)
+        self.owners = Table("namespace", NamespaceOwner, self.changes)
+        self.pruned = Table("pruned", Pruned, self.changes)
+        tables: list[Table[Any]] = [self.sessions, self.told, self.owners, self.pruned]
+        self.tables = {table.kind: table for table in tables}
+        self.refreshed: dict[str, float] = {}  # Changes to `last_seen` alone, which may be saved later.
+        self.active: OrderedDict[str, Session] = OrderedDict()  # Not offline, least recently seen first.
+        self.territory = Territory()
+        self.intents = Intents(config.intent)
+        self.ring = Ring(config.events, 0, Pruned(), ())
+        self._names: set[str] = set()
+
+    def restore(self, last_event_id: int, stored: Iterable[Event], last_seen: dict[str, float], now: float) -> None:
+        """Index the tables, once they have been filled from the store."""
+        self.ring = Ring(self.config.events, last_event_id, self._last_pruning(), stored)
+        holders = []
+        for session in self.sessions.values():
+            session.last_seen = max(session.last_seen, last_seen.get(session.session_id, 0.0))
+            self._names.add(session.name)
+        for session in sorted(self.sessions.values(), key=lambda session: session.last_seen):
+            if self.liveness(session, now) != "offline":
+                self.active[session.session_id] = session
+                holders += [(session, holding) for holding in session.territory]
+        # In order of arrival, as a daemon that had run all along would have them.
+        for session in sorted(self.active.values(), key=lambda session: session.intent_since):
+            self.intents.add(session)
+        for session, holding in sorted(holders, key=lambda holder: holder[1].since):
+            self.territory.add(session, holding)
+
+    def liveness(self, session: Session, now: float) -> presence.Liveness:
+        return presence.liveness(session, now, self.config.presence)
+
+    def advance(self, now: float) -> None:
+        """Let time pass. Nothing here needs saving: it follows from the stored state and the clock."""
+        self.ring.trim(now)
+        while self.active:
+            session = next(iter(self.active.values()))
+            if self.liveness(session, now) != "offline":
+                break
+            self._suspend(session)
+
+    def heartbeat(self, beat: Beat, now: float) -> Session:
+        if beat.subscribed is not None:
+            self._check_subscriptions(beat.subscribed)
+        session = self.sessions.get(beat.session_id) or self._admit(beat, now)
+        if session.status == "offline" and beat.status is None and (beat.files or beat.intent):
+            beat.status = "working"
+        waking = session.session_id not in self.active
+        changed = waking
+        for field in _COPIED:
+            if (value := getattr(beat, field)) is not None and value != getattr(session, field):
+                setattr(session, field, value)
+                changed = True
+        moved = self._place(session, beat)
+        session.last_seen = now
+        if session.status == "offline":
+            if beat.intent is not None:
+                self._set_intent(session, beat, now)
+            self.end(session)
+            return session
+
+        self.active[session.session_id] = session
+        self.active.move_to_end(session.session_id)
+        if waking:
+            for holding in session.territory:
+                self.territory.add(session, holding)
+        joined = self._touch(session, beat.files, now)
+        for holding in reversed(session.territory) if waking else joined:
+            self._announce_conflict(session, holding, now)
+
+        restated = beat.intent is not None and (
+            beat.intent != session.intent or session.intent_from_prompt > beat.intent_from_prompt
+        )
+        if restated or moved or waking:
+            is_news = restated and self._set_intent(session, beat, now)
+            overlaps = self._compare(session)
+            if is_news:
+                self._announce_overlap(session, overlaps, now)
+
+        if changed or moved or restated or beat.files:
+            self.sessions.put(session.session_id, session)
+        else:
+            self.refreshed[session.session_id] = now
+        return session
+
+    def end(self, session: Session) -> None:
+        """The session has gone for good, and so have its subagents."""
+        for ending in [session, *(peer for peer in self.sessions.values() if peer.parent_id == session.session_id)]:
+            self._suspend(ending)
+            ending.status = "offline"
+            ending.territory = []
+            self.sessions.put(ending.session_id, ending)
+
+    def hand_over(self, subagent: Session, parent: Session) -> None:
+        """A finished subagent's edits are still its parent's work in progress."""
+        inherited = [
+            Holding(held.file, held.author, held.since, held.touched_at, held.announced)
+            for held in subagent.territory
+            if not any(is_same(held.file, own.file) for own in parent.territory)
+        ]
+        self.end(subagent)
+        if inherited and parent.session_id in self.active:
+            for holding in inherited:
+                self.territory.add(parent, holding)
+            parent.territory = sorted(parent.territory + inherited, key=lambda holding: -holding.touched_at)
+            self._evict(parent)
+            self.sessions.put(parent.session_id, parent)
+
+    def release(self, session: Session, holdings: list[Holding]) -> None:
+        for holding in holdings:
+            session.territory.remove(holding)
+            if session.session_id in self.active:
+                self.territory.remove(session, holding)
+            self.sessions.put(session.session_id, session)
+
+    def subscribe(self, session: Session, subscribed: tuple[str, ...]) -> Session:
+        """Anyone may edit a session's subscriptions, so this is no sign that it is alive."""
+        self._check_subscriptions(subscribed)
+        session.subscribed = subscribed
+        if session.session_id in self.active:
+            self._compare(session)
+        self.sessions.put(session.session_id, session)
+        return session
+
+    def occupied_namespaces(self) -> set[str]:
+        """Where a broadcast can still find a reader, counting sessions that have only fallen silent."""
+        present = [session for session in self.sessions.values() if session.status != "offline"]
+        return {name for session in present for name in (session.namespace, *session.subscribed)}
+
+    def publish(self, **fields: Any) -> Event:
+        event = Event(id=self.ring.last_id + 1, **fields)
+        self.ring.append(event)
+        self.changes.count += 1
+        return event
+
+    def prune(self, now: float) -> bool:
+        """Forget long-gone sessions and let the store drop what has left the ring, if that is due."""
+        rules, last = self.config.events, self._last_pruning()
+        overdue = not 0 <= now - last.at < rules.prune_interval_seconds
+        if not overdue and self.ring.floor - last.floor < rules.ring_size:
+            return False
+        if overdue:
+            self._prune_sessions(now)
+        self.pruned.put("", Pruned(self.ring.floor, now if overdue else last.at, dict(self.ring.lost_broadcasts)))
+        return True
+
+    def _prune_sessions(self, now: float) -> None:
+        for session in list(self.sessions.values()):
+            if now - session.last_seen > self.config.presence.prune_seconds:
+                self._suspend(session)
+                self._names.discard(session.name)
+                self.refreshed.pop(session.session_id, None)
+                self.sessions.drop(session.session_id)
+                self.told.drop(session.session_id)
+        in_use = {name for session in self.sessions.values() for name in (session.namespace, *session.subscribed)}
+        for name in set(self.owners) - in_use - {event.source_namespace for event in self.ring}:
+            self.owners.drop(name)
+
+    def _last_pruning(self) -> Pruned:
+        return self.pruned.get("") or Pruned()
+
+    def _check_subscriptions(self, subscribed: Sequence[str]) -> None:
+        if len(subscribed) > (most := self.config.events.max_subscriptions):
+            raise SulcusError(
+                errors.LIMIT_EXCEEDED, f"A session may subscribe to {most} namespaces. Unsubscribe from some first."
+            )
+
+    def _compare(self, session: Session) -> list[Overlap]:
+        self.intents.remove(session)
+        overlaps = self.intents.search(session)
+        session.meets = tuple(peer.session_id for peer, _ in overlaps)
+        self.intents.add(session)
+        return overlaps
+
+    def _admit(self, beat: Beat, now: float) -> Session:
+        name = presence.short_name(beat.session_id, beat.agent_label, beat.harness, self._names)
+        self._names.add(name)
+        session = Session(beat.session_id, name, namespaces.DEFAULT, now, self.ring.last_id, parent_id=beat.parent_id)
+        self.sessions.put(session.session_id, session)
+        return session
+
+    def _suspend(self, session: Session) -> None:
+        if self.active.pop(session.session_id, None):
+            self.intents.remove(session)
+            for holding in session.territory:
+                self.territory.remove(session, holding)
+
+    def _place(self, session: Session, beat: Beat) -> bool:
+        """Apply where the session works and listens. True if that changed, and with it whom it can meet."""
+        before = (session.project, session.namespace, session.namespace_declared, session.subscribed)
+        if beat.namespace is not None:
+            session.namespace, session.namespace_declared = beat.namespace, True
+        if beat.project is not None and beat.project.identity != session.project:
+            if session.intent_from_prompt and beat.intent is None:
+                beat.intent = ""  # It was not meant for the peers of another project.
+            session.project = beat.project.identity
+            if beat.names_namespace and not session.namespace_declared:
+                session.namespace = namespaces.default_for(beat.project, self.owners)
+        if beat.subscribed is not None:
+            session.subscribed = beat.subscribed
+        return before != (session.project, session.namespace, session.namespace_declared, session.subscribed)
+
+    def _set_intent(self, session: Session, beat: Beat, now: float) -> bool:
+        self.intents.remove(session)
+        session.intent, session.intent_from_prompt = beat.intent or "", beat.intent_from_prompt
+        session.intent_since = now
+        return bool(session.intent)
+
+    def _touch(self, session: Session, files: Sequence[File], now: float) -> list[Holding]:
+        """Put the files at the head of the territory, and return the holdings that are new."""
+        newest: list[File] = []
+        for file in reversed(files):
+            if len(newest) < self.config.territory.max_files and not any(is_same(file, kept) for kept in newest):
+                newest.append(file)
+        joined = []
+        for file in reversed(newest):
+            for position, holding in enumerate(session.territory):
+                if is_same(holding.file, file):
+                    del session.territory[position]
+                    holding.touched_at = now
+                    holding.file = File(holding.file.path, file.repository, file.checkout, file.folds)
+                    break
+            else:
+                holding = Holding(file, session.session_id, now, now)
+                self.territory.add(session, holding)
+                joined.append(holding)
+            session.territory.insert(0, holding)
+        self._evict(session)
+        return joined
+
+    def _evict(self, session: Session) -> None:
+        while len(session.territory) > self.config.territory.max_files:
+            self.territory.remove(session, session.territory.pop())
+
+    def _announce_conflict(self, session: Session, holding: Holding, now: float) -> None:
+        rivals = self.territory.rivals(session, holding.file)
+        own = (holding.author, holding.since)
+        fresh = [
+            (held.author, held.since)
+            for _, held in rivals
+            if (held.author, held.since) not in holding.announced and own not in held.announced
+        ]
+        if fresh:
+            holding.announced = (*fresh, *holding.announced)[: 2 * limits.RIVALS_PER_FILE]
+            involved = [*(peer for peer, _ in reversed(rivals)), session]
+            summary = f"{holding.file.path} is held by {', '.join(peer.name for peer in involved)}"
+            self._publish_hazard(events.CONFLICT, session, involved, summary, (holding.file.path,), now)
+
+    def _announce_overlap(self, session: Session, overlaps: list[Overlap], now: float) -> None:
+        cooldown = self.config.intent.cooldown_seconds
+        session.alerted = {peer_id: at for peer_id, at in session.alerted.items() if 0 <= now - at < cooldown}
+        fresh = [
+            (peer, terms)
+            for peer, terms in overlaps
+            if peer.session_id not in session.alerted
+            and not 0 <= now - peer.alerted.get(session.session_id, float("inf")) < cooldown
+        ]
+        if fresh:
+            session.alerted.update((peer.session_id, now) for peer, _ in fresh)
+            involved = [*(peer for peer, _ in fresh), session]
+            shared = list(dict.fromkeys(term for _, terms in fresh for term in terms))[:10]
+            summary = f"{', '.join(peer.name for peer in involved)} share focus on: {', '.join(shared)}"
+            self._publish_hazard(events.OVERLAP, session, involved, summary, (), now)
+
+    def _publish_hazard(
+        self, event_type: str, cause: Session, involved: list[Session], summary: str, files: tuple[str, ...], now: float
+    ) -> None:
+        self.publish(
+            event_type=event_type,
+            agent_label=cause.agent_label or cause.name,
+            session_id=cause.session_id,
+            namespace=cause.namespace,
+            summary=summary,
+            files_touched=files,
+            created_at=now,
+            origin="bus",
+            source_namespace=cause.namespace,
+            sessions=tuple(session.session_id for session in involved),
+            namespaces=tuple(dict.fromkeys(session.namespace for session in involved)),
+        )

@@ -1,0 +1,101 @@
+"""The words and tickets by which intents are compared."""
+
+import re
+import unicodedata
+from functools import cache, lru_cache
+from itertools import groupby
+from typing import NamedTuple
+
+_ENGLISH = """
+a about above across after again against all almost along already also although always am among an and another any
+anything are aren around as at back be because been before being below between both but by can cannot could couldn
+did didn do does doesn doing done don down during each either else enough even ever every everything few first for
+from further get gets getting give go goes going good had has hasn have haven having he her here hers him his how
+however i if in inside instead into is isn it its itself just keep know last less let lets like look looking looks
+made make makes making many may maybe me might more most much must my myself need needed needs neither never new next
+no none nor not nothing now of off okay on once one only onto or other others our ours out over own please quite
+rather really right same see seem seems shall she should shouldn since so some something still such sure take tell
+than thank thanks that the their theirs them then there these they thing things think this those though through to too
+toward towards try trying under unless until up upon us very via want wants was wasn way we well were weren what
+whatever when where whether which while who whole whom whose why will with within without won would wouldn yet you
+your yours
+"""
+_CODING = """
+add added adding adds better bug bugfix bugs change changed changes changing check checked checking checks clean
+cleanup code codebase coding continue correct correctly create created creates creating current currently debug
+debugging delete edit edited editing ensure error errors existing explain feature features file files find finish fix
+fixed fixes fixing function functions handle handling help implement implementation implemented implementing
+implements improve improved improvement improvements improving investigate issue issues logic method methods minor
+modify modifying module modules problem problems project properly refactor refactored refactoring remove removed
+removes removing repo repository review reviewing run running simple small start stuff support task tasks test tested
+testing tests ticket tidy tweak update updated updates updating use used uses using work worked working works write
+writing
+"""
+_OTHER_LANGUAGES = """
+добавить исправить обновить ошибка ошибку пожалуйста проблема проблему файл чтобы 수정 추가 업데이트 문제 파일 코드
+テスト ファイル コード エラー アップデート
+"""
+STOPWORDS = frozenset(f"{_ENGLISH} {_CODING} {_OTHER_LANGUAGES}".split())
+
+_GENERIC_HAN = (
+    "修复|修正|修改|更新|添加|追加|增加|新增|删除|削除|変更|实现|実装|"
+    "问题|問題|错误|代码|文件|功能|機能|测试|一个|一下|帮我|[的了和请把在]"
+)
+
+_NUMBERED = r"(?<![\w&])#(\d{1,9})\b|\b(?i:issue|ticket|pr|pull request|gh)[ -]*#?(\d{1,9})\b"
+_KEYED = r"\b([A-Z][A-Z0-9]{1,9}-\d{1,9}|[A-Za-z]{2,10}-\d{3,9})\b(?![.-]\d)"
+_TICKET = re.compile(f"{_NUMBERED}|{_KEYED}", re.ASCII)
+_STANDARDS = frozenset(
+    "AES BASE COVID CP CRC ECMA ES GPT HTTP IEEE ISO LATIN MD PEP RFC RSA SHA SSL TLS UCS UTC UTF WINDOWS".split()
+)
+
+
+class Focus(NamedTuple):
+    terms: dict[str, None]  # An ordered set.
+    tickets: dict[str, None]
+
+
+@lru_cache(maxsize=4096)
+def focus(intent: str, min_length: int) -> Focus:
+    tickets: dict[str, None] = {}
+
+    def take_ticket(match: re.Match[str]) -> str:
+        if not match[3]:
+            tickets[f"#{int(match[1] or match[2])}"] = None
+        elif match[3].upper().partition("-")[0] in _STANDARDS:
+            return match[0]
+        else:
+            tickets[match[3].upper()] = None
+        return " "
+
+    text = _TICKET.sub(take_ticket, unicodedata.normalize("NFKC", intent)).lower()
+    if text.isascii():
+        terms = [word for word in re.findall("[a-z0-9]+", text) if len(word) >= min_length]
+    else:
+        terms = [term for script, run in groupby(text, _script) for term in _split(script, "".join(run), min_length)]
+    return Focus(dict.fromkeys(term for term in terms if term not in STOPWORDS), tickets)
+
+
+@cache
+def _script(character: str) -> str:
+    # Marks count as letters: the vowels of Indic scripts are marks.
+    if unicodedata.category(character)[0] not in "LMN":
+        return ""
+    name = unicodedata.name(character, "")
+    if name.startswith(("THAI", "LAO", "KHMER", "MYANMAR")):
+        return "unspaced"
+    return next((script for script in ("CJK", "KATAKANA", "HIRAGANA", "HANGUL") if name.startswith(script)), "spaced")
+
+
+def _split(script: str, run: str, min_length: int) -> list[str]:
+    if script == "spaced":
+        return [run] if len(run) >= min_length else []
+    if script in ("KATAKANA", "HANGUL"):  # A character is a whole syllable.
+        return [run] if len(run) >= 2 else []
+    if script == "CJK":  # Words are not spaced, and most have two characters.
+        return [gram for part in re.split(_GENERIC_HAN, run) for gram in _grams(part, 2)]
+    return _grams(run, 6) if script == "unspaced" else []
+
+
+def _grams(run: str, size: int) -> list[str]:
+    return [run[start : start + size] for start in range(len(run) - size + 1)]

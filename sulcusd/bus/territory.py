@@ -1,0 +1,123 @@
+"""Which sessions hold which files. Only sessions that are not offline are indexed."""
+
+import unicodedata
+from collections.abc import Iterator
+from itertools import islice
+from typing import Literal
+
+from sulcusd import limits
+from sulcusd.bus.presence import are_rivals
+from sulcusd.bus.records import File, Holding, Session
+
+Holder = tuple[Session, Holding]
+Kind = Literal["same_checkout", "other_checkout", "unplaced"]
+
+
+def fold(path: str) -> str:
+    return path.lower() if path.isascii() else unicodedata.normalize("NFC", path.casefold())
+
+
+def is_same(one: File, other: File) -> bool:
+    """Whether two files in one session's territory would be one and the same entry."""
+    return one.repository == other.repository and _same_path(one, other)
+
+
+def kind(one: File, other: File) -> Kind:
+    if one.checkout is None or other.checkout is None:
+        return "unplaced"
+    return "same_checkout" if one.checkout == other.checkout else "other_checkout"
+
+
+def _same_path(one: File, other: File) -> bool:
+    return one.path == other.path or ((one.folds or other.folds) and fold(one.path) == fold(other.path))
+
+
+class Territory:
+    def __init__(self) -> None:
+        # By folded path, then repository, in order of arrival.
+        self._holders: dict[str, dict[str | None, dict[tuple[str, str], Holder]]] = {}
+        # By session, its holdings that someone else may hold too. Most have none, and cost a heartbeat nothing.
+        self._crowded: dict[str, int] = {}
+
+    def add(self, session: Session, holding: Holding) -> None:
+        file = holding.file
+        by_repository = self._holders.setdefault(fold(file.path), {})
+        if (lone := _lone_holder(by_repository)) is not None:
+            self._count(lone, 1)
+        if by_repository:
+            self._count(session, 1)
+        by_repository.setdefault(file.repository, {})[session.session_id, file.path] = (session, holding)
+
+    def remove(self, session: Session, holding: Holding) -> None:
+        file = holding.file
+        folded = fold(file.path)
+        by_repository = self._holders[folded]
+        del by_repository[file.repository][session.session_id, file.path]
+        if not by_repository[file.repository]:
+            del by_repository[file.repository]
+        if not by_repository:
+            del self._holders[folded]
+            return
+        self._count(session, -1)
+        if (lone := _lone_holder(by_repository)) is not None:
+            self._count(lone, -1)
+
+    def rivals(self, session: Session, file: File) -> list[Holder]:
+        """The other holders of this file, latest arrival first, capped so that a crowd costs no more than a few."""
+        return list(islice(self._rivals(session, file), limits.RIVALS_PER_FILE))
+
+    def conflicts_of(self, session: Session) -> Iterator[tuple[Holding, list[Holder]]]:
+        if session.session_id in self._crowded:
+            for holding in session.territory:
+                if rivals := self.rivals(session, holding.file):
+                    yield holding, rivals
+
+    def conflicts(self) -> Iterator[list[Holder]]:
+        """Each file's holders, in order of arrival, where at least two of them are rivals."""
+        for by_repository in self._holders.values():
+            if _lone_holder(by_repository) is not None:
+                continue
+            anywhere = list(by_repository.get(None, {}).values())
+            placed = [list(group.values()) for repository, group in by_repository.items() if repository is not None]
+            reported = False
+            for group in placed:
+                for holders in _by_spelling(group + anywhere):
+                    if any(holding.file.repository is not None for _, holding in holders) and _has_rivals(holders):
+                        reported = True
+                        yield holders
+            if not reported:
+                yield from filter(_has_rivals, _by_spelling(anywhere))
+
+    def _rivals(self, session: Session, file: File) -> Iterator[Holder]:
+        by_repository = self._holders.get(fold(file.path), {})
+        seen = set()
+        for repository in by_repository if file.repository is None else (file.repository, None):
+            for peer, holding in reversed(by_repository.get(repository, {}).values()):
+                if are_rivals(session, peer) and _same_path(file, holding.file) and peer.session_id not in seen:
+                    seen.add(peer.session_id)
+                    yield peer, holding
+
+    def _count(self, session: Session, change: int) -> None:
+        if total := self._crowded.pop(session.session_id, 0) + change:
+            self._crowded[session.session_id] = total
+
+
+def _lone_holder(by_repository: dict[str | None, dict[tuple[str, str], Holder]]) -> Session | None:
+    if len(by_repository) == 1:
+        (group,) = by_repository.values()
+        if len(group) == 1:
+            return next(iter(group.values()))[0]
+    return None
+
+
+def _by_spelling(holders: list[Holder]) -> list[list[Holder]]:
+    if any(holding.file.folds for _, holding in holders):
+        return [holders]
+    spellings: dict[str, list[Holder]] = {}
+    for holder in holders:
+        spellings.setdefault(holder[1].file.path, []).append(holder)
+    return list(spellings.values())
+
+
+def _has_rivals(holders: list[Holder]) -> bool:
+    return any(are_rivals(one, other) for one, _ in holders[:3] for other, _ in holders)

@@ -1,0 +1,100 @@
+"""The bus as callers see it: peers, conflicts and overlaps as plain dicts."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+from sulcusd import limits
+from sulcusd.bus.presence import are_rivals, listens_to, may_read_intent, share_project
+from sulcusd.bus.records import Session
+from sulcusd.bus.state import Bus
+from sulcusd.bus.territory import Holder, Kind, kind
+
+View = dict[str, Any]
+
+_SEVERITY: tuple[Kind, ...] = ("same_checkout", "other_checkout", "unplaced")
+
+
+def peer(bus: Bus, session: Session, now: float, reader: Session | None = None) -> View:
+    readable = reader is None or may_read_intent(reader, session)
+    return {
+        "session_id": session.session_id,
+        "name": session.name,
+        "agent_label": session.agent_label or session.name,
+        "harness": session.harness,
+        "parent_session_id": session.parent_id,
+        "namespace": session.namespace,
+        "subscribed_namespaces": session.subscribed,
+        "git_branch": session.git_branch or None,
+        "status": session.status,
+        "current_intent": (session.intent or None) if readable else None,
+        "files_touched": [holding.file.path for holding in session.territory],
+        "workspace_root": session.workspace_root,
+        "liveness": bus.liveness(session, now),
+        "age_seconds": round(max(0.0, now - session.last_seen), 3),
+    }
+
+
+def own_hazards(bus: Bus, session: Session) -> View:
+    conflicts = []
+    for holding, rivals in bus.territory.conflicts_of(session):
+        worst = min((kind(holding.file, held.file) for _, held in rivals), key=_SEVERITY.index)
+        conflicts.append(_conflict([(session, holding), *rivals], worst))
+    return {
+        "territory_conflicts": conflicts,
+        "intent_overlaps": [_overlap(session, other, terms) for other, terms in bus.intents.overlaps_of(session)],
+    }
+
+
+def status(bus: Bus, reader: Session | None, namespace: str | None, include_offline: bool, now: float) -> View:
+    def in_scope(session: Session) -> bool:
+        if namespace is not None:
+            return session.namespace == namespace
+        return reader is None or listens_to(reader, session.namespace) or share_project(reader, session)
+
+    conflicts = (
+        _conflict(holders[-limits.STATUS_SESSIONS_PER_CONFLICT :], _worst_kind(holders))
+        for holders in bus.territory.conflicts()
+        if any(in_scope(session) for session, _ in holders)
+    )
+    overlaps = (
+        _overlap(one, other, terms)
+        for one, other, terms in bus.intents.overlaps()
+        if (in_scope(one) or in_scope(other))
+        and (reader is None or may_read_intent(reader, one) or may_read_intent(reader, other))
+    )
+    hazards = [list(islice(found, limits.STATUS_HAZARDS + 1)) for found in (conflicts, overlaps)]
+    met: set[str] = set()
+    if reader is not None and namespace is None:
+        met = {name for found in own_hazards(bus, reader).values() for hazard in found for name in hazard["sessions"]}
+    sessions = [
+        session
+        for session in (bus.sessions if include_offline else bus.active).values()
+        if in_scope(session) or session.session_id in met
+    ]
+    sessions.sort(key=lambda session: (-session.last_seen, session.session_id))
+    return {
+        "peers": [peer(bus, session, now, reader) for session in sessions[: limits.STATUS_PEERS]],
+        "territory_conflicts": sorted(hazards[0][: limits.STATUS_HAZARDS], key=lambda c: (c["path"], c["sessions"])),
+        "intent_overlaps": sorted(hazards[1][: limits.STATUS_HAZARDS], key=lambda overlap: overlap["sessions"]),
+        "truncated": len(sessions) > limits.STATUS_PEERS or max(map(len, hazards)) > limits.STATUS_HAZARDS,
+    }
+
+
+def _conflict(holders: list[Holder], worst: Kind) -> View:
+    return {"path": holders[0][1].file.path, **_parties(session for session, _ in holders), "kind": worst}
+
+
+def _overlap(one: Session, other: Session, terms: list[str]) -> View:
+    return {**_parties((one, other)), "terms": sorted(terms)}
+
+
+def _parties(sessions: Iterable[Session]) -> View:
+    namespaces = {session.session_id: session.namespace for session in sessions}
+    return {"sessions": sorted(namespaces), "namespaces": sorted(set(namespaces.values()))}
+
+
+def _worst_kind(holders: list[Holder]) -> Kind:
+    latest = holders[-limits.STATUS_SESSIONS_PER_CONFLICT :]
+    kinds = {kind(a.file, b.file) for one, a in latest for other, b in latest if are_rivals(one, other)}
+    return min(kinds, key=_SEVERITY.index, default="unplaced")

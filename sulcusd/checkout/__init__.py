@@ -1,0 +1,1 @@
+"""What the file system and git know about a path. Nothing here changes a repository."""

@@ -1,0 +1,103 @@
+"""`config.toml`: every window and cap that a user may change."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from sulcusd import errors
+from sulcusd.errors import SulcusError
+
+Seconds = Annotated[float, Meta(gt=0, le=1e9)]
+Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Presence(Section, frozen=True):
+    live_seconds: Seconds = 120
+    idle_seconds: Seconds = 900
+    prune_seconds: Seconds = 7 * 86400
+
+    def __post_init__(self) -> None:
+        if not self.live_seconds <= self.idle_seconds <= self.prune_seconds:
+            raise ValueError("live_seconds, idle_seconds and prune_seconds must not decrease, in that order")
+
+
+class Territory(Section, frozen=True):
+    max_files: Count = 25
+
+
+class Intent(Section, frozen=True):
+    min_term_length: Count = 4
+    shared_terms: Count = 2
+    jaccard: Annotated[float, Meta(gt=0, le=1)] = 0.25
+    cooldown_seconds: Annotated[float, Meta(ge=0, le=1e9)] = 300
+    max_peers: Count = 10
+
+
+class Events(Section, frozen=True):
+    ring_size: Count = 1000
+    max_age_seconds: Seconds = 86400
+    prune_interval_seconds: Seconds = 300
+    page_size: Count = 200
+    max_subscriptions: Count = 25
+    stream_stall_seconds: Seconds = 30
+
+
+class Hook(Section, frozen=True):
+    max_events: Count = 15
+    max_chars: Annotated[int, Meta(ge=200, le=9000)] = 2000
+    prompt_intent: bool = True
+    intent_chars: Annotated[int, Meta(ge=10, le=1000)] = 120
+    exclude: tuple[str, ...] = ()
+
+
+class Config(Section, frozen=True):
+    durability: Literal["normal", "full"] = "normal"
+    presence: Presence = Presence()
+    territory: Territory = Territory()
+    intent: Intent = Intent()
+    events: Events = Events()
+    hook: Hook = Hook()
+
+
+def load(path: str) -> Config:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read()
+        import tomllib
+
+        table = tomllib.loads(text)
+        _check_keys(table, Config(), "")
+        return msgspec.convert(table, Config)
+    except FileNotFoundError:
+        return Config()
+    except UnicodeDecodeError as error:
+        raise SulcusError(errors.CONFIG_INVALID, f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (OSError, ValueError, msgspec.ValidationError) as error:
+        raise SulcusError(errors.CONFIG_INVALID, f"{path}: {str(error).replace('`$.', '`')}") from error
+
+
+def _check_keys(table: dict[str, Any], section: Section, prefix: str) -> None:
+    for key, value in table.items():
+        if key not in section.__struct_fields__:
+            raise ValueError(f"unknown key `{prefix}{key}`. {_suggest(key, section)}")
+        inner = getattr(section, key)
+        if isinstance(inner, Section) and isinstance(value, dict):
+            _check_keys(value, inner, f"{prefix}{key}.")
+
+
+def _suggest(key: str, section: Section) -> str:
+    from difflib import get_close_matches
+
+    for match in get_close_matches(key.lower(), section.__struct_fields__, 1):
+        return f"Did you mean `{match}`?"
+    if key in Config.__struct_fields__:
+        return "It belongs at the top of the file, before any section."
+    for name in Config.__struct_fields__:
+        if key in getattr(getattr(Config(), name), "__struct_fields__", ()):
+            return f"It belongs under [{name}]."
+    return f"The keys here are: {', '.join(section.__struct_fields__)}."

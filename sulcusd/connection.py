@@ -1,0 +1,81 @@
+"""One blocking connection to the daemon."""
+
+import _socket
+import errno
+import time
+from collections import deque
+from typing import Any
+
+import msgpack
+
+from sulcusd import __version__, wire
+from sulcusd.errors import SulcusError
+from sulcusd.home import Home
+
+_NOBODY_THERE = (errno.ENOENT, errno.ECONNREFUSED, errno.ENOTSOCK)
+
+
+class Connection:
+    """Raises TimeoutError past a deadline (on the monotonic clock), and ConnectionError when the daemon is gone."""
+
+    def __init__(self, socket: _socket.socket) -> None:
+        self._socket = socket
+        self._unpacker = msgpack.Unpacker(read_size=1024, max_buffer_size=0)
+        self._last_id = 0
+        self._notifications: deque[list[Any]] = deque()
+
+    @classmethod
+    def open(cls, home: Home) -> "Connection | None":
+        """None if nobody listens. BlockingIOError means that the backlog is full: the daemon is there, and busy."""
+        socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        try:
+            socket.setblocking(False)
+            home.reach_socket(socket.connect)
+        except OSError as error:
+            socket.close()
+            if error.errno in _NOBODY_THERE:
+                return None
+            if isinstance(error, BlockingIOError | ConnectionError):
+                raise
+            raise home.unusable(error) from error
+        return cls(socket)
+
+    def hello(self, deadline: float) -> dict[str, Any]:
+        about: dict[str, Any] = self.call("hello", wire.encode_params({"client_version": __version__}), deadline)
+        return about
+
+    def call(self, method: str, params: bytes, deadline: float) -> Any:
+        self._last_id = self._last_id % 0xFFFFFFFF + 1
+        self._allow(deadline)
+        self._socket.sendall(wire.request(self._last_id, method, params))
+        while (message := self._receive(deadline))[0] == wire.NOTIFICATION:
+            self._notifications.append(message)
+        _, _, error, result = message
+        if error is not None:
+            raise SulcusError(error["code"], error["message"])
+        return result
+
+    def notification(self, deadline: float) -> tuple[str, Any]:
+        _, method, (body,) = self._notifications.popleft() if self._notifications else self._receive(deadline)
+        return method, body
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def __del__(self) -> None:
+        self.close()
+
+    def _receive(self, deadline: float) -> list[Any]:
+        while (message := next(self._unpacker, None)) is None:
+            self._allow(deadline)
+            data = self._socket.recv(65536)
+            if not data:
+                raise ConnectionResetError("The daemon closed the connection.")
+            self._unpacker.feed(data)
+        return message  # type: ignore[no-any-return]
+
+    def _allow(self, deadline: float) -> None:
+        left = deadline - time.monotonic()
+        if left <= 0:
+            raise TimeoutError
+        self._socket.settimeout(min(left, 86400.0))

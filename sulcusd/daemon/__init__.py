@@ -1,0 +1,1 @@
+"""The socket server, the daemon's life, and the `sulcusd` command."""

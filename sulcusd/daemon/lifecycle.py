@@ -1,0 +1,224 @@
+"""The daemon's life: take the locks, serve, keep house, and stop cleanly."""
+
+import asyncio
+import os
+import resource
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import Any
+
+import uvloop
+
+from sulcusd import __version__, config, errors, limits, process
+from sulcusd.checkout.mounts import slow_mounts
+from sulcusd.daemon.listener import Listener
+from sulcusd.daemon.server import Link, Server
+from sulcusd.daemon.syncer import Syncer
+from sulcusd.engine.dispatcher import Clock, Engine
+from sulcusd.errors import SulcusError
+from sulcusd.home import Home
+from sulcusd.locks import DirectoryLock
+
+_TICK_SECONDS = 0.5
+_MOUNT_TICKS = 60
+# A probe holds the daemon lock for an instant, and must not be taken for a rival.
+_PROBE_SECONDS = 0.25
+
+
+def run(home: Home, *, clock: Clock = time.time, wait: float = 0.0, on_ready: Callable[[], None] | None = None) -> bool:
+    """Serve until told to stop. False if another daemon owns the home."""
+    os.umask(0o077)
+    home.create()
+    lock = DirectoryLock(home.path)
+    if not lock.acquire(wait + _PROBE_SECONDS):
+        return False
+    try:
+        _raise_descriptor_limit()
+        uvloop.run(_Daemon(home, clock).live(on_ready))
+    except OSError as error:
+        raise home.unusable(error) from error
+    finally:
+        lock.release()
+    return True
+
+
+def spawned(path: str) -> None:
+    """The entry of a detached daemon. Until it is ready, standard error may be a pipe to whoever waits for it."""
+    home = Home(path)
+
+    def leave_launcher() -> None:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stderr.fileno())
+
+    try:
+        run(home, wait=limits.START_SECONDS if os.environ.pop("SULCUS_SUCCESSOR", "") else 0, on_ready=leave_launcher)
+    except Exception as error:
+        home.note("daemon", error.message if isinstance(error, SulcusError) else traceback.format_exc())
+        sys.exit(str(error))
+
+
+class _Daemon:
+    def __init__(self, home: Home, clock: Clock) -> None:
+        self._home = home
+        self._clock = clock
+        self._started_at = time.time()
+        self._stopping = asyncio.Event()
+        self._home_found = os.stat(home.path)
+        self._store_found = os.stat(home.store)
+        self._config_stamp = _stamp(home.config)
+        self._complaint = ""
+
+    async def live(self, on_ready: Callable[[], None] | None) -> None:
+        home, loop = self._home, asyncio.get_running_loop()
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            loop.add_signal_handler(number, self._stopping.set)
+        loop.set_exception_handler(self._log_failure)
+        settings = config.load(home.config)
+        with ExitStack() as stack:
+            self._record_pid()
+            stack.callback(self._forget_pid)
+            # Listening first makes new clients queue here, so that direct writers cannot keep the store for ever.
+            self._listener = Listener(home)
+            stack.callback(lambda: self._listener.unlink())
+            store_lock = DirectoryLock(home.store)
+            stack.callback(store_lock.release)
+            await self._wait_for_store(store_lock)
+            self._engine = Engine(home, settings, self._clock, verify=True)
+            stack.callback(self._engine.close)
+            self._engine.load()
+            self._syncer = Syncer(home)
+            self._syncer.start()
+            stack.callback(self._syncer.stop)
+            self._engine.slow_mounts = tuple(slow_mounts())
+            self._server = Server(self._engine, {"hello": self._about, "shutdown": self._shut_down})
+            await self._accept()
+            home.note("daemon", f"version {__version__} is ready")
+            if on_ready:
+                on_ready()
+            await self._keep_house()
+            await self._drain()
+        if self._is_at_home():
+            home.note("daemon", "stopped")
+
+    async def _wait_for_store(self, lock: DirectoryLock) -> None:
+        deadline = time.monotonic() + limits.START_SECONDS - 2
+        while not lock.acquire():
+            if self._stopping.is_set() or time.monotonic() > deadline:
+                raise SulcusError(
+                    errors.BUSY, f"Another process keeps the store locked. `lsof +d {self._home.store}` names it."
+                )
+            await asyncio.sleep(0.002)
+
+    async def _accept(self) -> None:
+        self._acceptor = await asyncio.get_running_loop().create_unix_server(
+            lambda: Link(self._server),
+            sock=self._listener.socket,
+            backlog=limits.BACKLOG,
+            **_keep_socket_file(),
+        )
+
+    async def _keep_house(self) -> None:
+        ticks = synced = 0
+        while not self._stopping.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopping.wait(), _TICK_SECONDS)
+            if not self._is_at_home():
+                return  # Our locks are on directories that nobody else can find any more.
+            ticks += 1
+            try:
+                self._server.cut_off_stalled()
+                if not self._listener.is_reachable:
+                    self._acceptor.close()
+                    self._listener = Listener(self._home)
+                    await self._accept()
+                if ticks % _MOUNT_TICKS == 0:
+                    self._engine.slow_mounts = tuple(slow_mounts())
+                while self._engine.maintain():
+                    await asyncio.sleep(0)
+                if self._engine.commits != synced:
+                    synced = self._engine.commits
+                    self._syncer.request()
+                self._follow_config()
+            except (SulcusError, OSError) as error:
+                if str(error) != self._complaint:
+                    self._complaint = str(error)
+                    self._home.note("daemon", self._complaint)
+
+    async def _drain(self) -> None:
+        self._listener.unlink()
+        self._acceptor.close()
+        deadline = time.monotonic() + limits.DRAIN_SECONDS
+        await asyncio.sleep(0)
+        for link in self._server.links:
+            link.finish()
+        while self._server.links and time.monotonic() < deadline:
+            await asyncio.sleep(0.002)
+        self._server.stop()
+        with suppress(SulcusError):
+            self._engine.maintain()
+
+    def _follow_config(self) -> None:
+        if (stamp := _stamp(self._home.config)) != self._config_stamp:
+            self._config_stamp = stamp
+            self._engine.reconfigure(config.load(self._home.config))
+            self._home.note("daemon", "the config was reloaded")
+
+    def _is_at_home(self) -> bool:
+        try:
+            return os.path.samestat(os.stat(self._home.path), self._home_found) and os.path.samestat(
+                os.stat(self._home.store), self._store_found
+            )
+        except OSError:
+            return False
+
+    def _about(self) -> dict[str, Any]:
+        return {
+            "version": __version__,
+            "pid": os.getpid(),
+            "home": self._home.path.encode(errors="replace").decode(),
+            "started_at": self._started_at,
+            "connections": len(self._server.links),
+        }
+
+    def _shut_down(self) -> dict[str, Any]:
+        self._stopping.set()
+        return self._about()
+
+    def _record_pid(self) -> None:
+        with suppress(OSError), open(self._home.pid_file, "w") as file:  # On a full disk, reads are still served.
+            file.write(f"{os.getpid()} {process.started(os.getpid())}\n")
+
+    def _forget_pid(self) -> None:
+        if self._is_at_home():
+            with suppress(OSError):
+                os.unlink(self._home.pid_file)
+
+    def _log_failure(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        trace = "".join(traceback.format_exception(error)) if (error := context.get("exception")) else ""
+        self._home.note("daemon", f"{context['message']}\n{trace}")
+
+
+def _keep_socket_file() -> dict[str, Any]:
+    """From Python 3.13 the loop unlinks the path when it closes a server, and by then it may be a new socket's."""
+    return {"cleanup_socket": False} if sys.version_info >= (3, 13) else {}
+
+
+def _stamp(path: str) -> object:
+    with suppress(OSError):
+        found = os.stat(path)
+        return found.st_ino, found.st_mtime_ns, found.st_size
+    return None
+
+
+def _raise_descriptor_limit() -> None:
+    """macOS starts a process with 256, and refuses more than 10,240 on older releases."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in (65536, 10240):
+        with suppress(ValueError, OSError):
+            limit = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, limit), hard))
+            return

@@ -1,0 +1,253 @@
+"""The socket's door onto the engine: requests that arrive together share a commit, then replies and events go out."""
+
+import asyncio
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
+from typing import Any, cast
+
+from sulcusd import errors, limits, wire
+from sulcusd.daemon.listener import peer_credentials
+from sulcusd.engine import bus_handlers
+from sulcusd.engine.call import OWNER, Request
+from sulcusd.engine.dispatcher import Engine
+from sulcusd.errors import SulcusError
+
+Method = Callable[[], dict[str, Any]]
+
+
+class Server:
+    def __init__(self, engine: Engine, own_methods: dict[str, Method]) -> None:
+        self.engine = engine
+        self.own_methods = own_methods  # Those that are about the daemon itself, and so are not operations.
+        self.links: set[Link] = set()
+        self.streams: set[Link] = set()
+        self.loop = asyncio.get_running_loop()
+        self._ready: dict[Link, None] = {}
+        self._is_scheduled = False
+        self._is_stopped = False
+        self._streamed_through = 0
+
+    def stop(self) -> None:
+        """Nothing may reach the engine after this."""
+        self._is_stopped = True
+
+    def wake(self, link: "Link") -> None:
+        self._ready[link] = None
+        self._schedule()
+
+    def cut_off_stalled(self) -> None:
+        now = time.monotonic()
+        for link in list(self.links):
+            link.check_progress(now)
+
+    def _schedule(self) -> None:
+        if self._ready and not self._is_scheduled:
+            self._is_scheduled = True
+            self.loop.call_soon(self._serve)
+
+    def _serve(self) -> None:
+        self._is_scheduled = False
+        if self._is_stopped:
+            return
+        batch: list[Request] = []
+        served = []
+        while self._ready and len(batch) < limits.BATCH_REQUESTS:
+            link = next(iter(self._ready))
+            del self._ready[link]
+            served.append(link)
+            batch += link.runnable()
+        self.engine.execute(batch)
+        for link in served:
+            link.answer()
+        self._fan_out()
+        self._schedule()
+
+    def _fan_out(self) -> None:
+        if self.streams:
+            with suppress(SulcusError):
+                if (newest := self.engine.view(OWNER).bus.ring.last_id) != self._streamed_through:
+                    self._streamed_through = newest
+                    for link in list(self.streams):
+                        link.pump()
+
+
+class Link(asyncio.Protocol):
+    """One client's connection. Its requests run, and are answered, in the order in which they came."""
+
+    def __init__(self, server: Server) -> None:
+        self.queue: deque[tuple[int | None, Request]] = deque()
+        self._server = server
+        self._framer = wire.Framer()
+        self._stream: Any = None  # The parameters of its stream, whose `since_id` is the cursor.
+        self._told_cursor = 0
+        self._queued_bytes = 0
+        self._is_reading = True
+        self._is_finding = False
+        self._is_ending = False
+        self._last_data = 0.0
+        self._blocked_since: float | None = None
+        self._closing_since: float | None = None
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._transport.set_write_buffer_limits(limits.WRITE_BUFFER_BYTES)
+        self._server.links.add(self)
+        try:
+            _, uid = peer_credentials(transport.get_extra_info("socket"))
+        except OSError:
+            uid = -1
+        if uid != os.geteuid():
+            self._refuse(SulcusError(errors.PERMISSION_DENIED, "This daemon serves only the user who started it."))
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        # What it had sent still runs: a hook that gave up waiting has made its edit all the same.
+        self._server.streams.discard(self)
+        self._server.links.discard(self)
+        self._stream = self._blocked_since = None
+        self._server.wake(self)
+
+    def data_received(self, data: bytes) -> None:
+        if self._is_ending:
+            return
+        try:
+            for frame in self._framer.feed(data):
+                call_id, method, params = wire.read_call(frame)
+                request = Request(method or "", params, OWNER, self)
+                if method is None:
+                    request.outcome = SulcusError(errors.BAD_FRAME, "The method must be a string.")
+                elif method in self._server.own_methods:
+                    request.outcome = wire.encode(self._server.own_methods[method]())
+                self.queue.append((call_id, request))
+                self._queued_bytes += len(params)
+        except SulcusError as error:
+            self._refuse(error)
+        self._last_data = time.monotonic()
+        self._regulate()
+        self._server.wake(self)
+
+    def eof_received(self) -> bool:
+        if self._framer.mid_frame and not self._is_ending:
+            self._refuse(SulcusError(errors.BAD_FRAME, "The connection ended in the middle of a frame."))
+        self.finish()
+        return True
+
+    def finish(self) -> None:
+        """Answer what has come in, then close."""
+        self._is_ending = True
+        self._server.wake(self)
+
+    def pause_writing(self) -> None:
+        self._blocked_since = time.monotonic()
+
+    def resume_writing(self) -> None:
+        self._blocked_since = None
+        self._server.wake(self)
+
+    def runnable(self) -> list[Request]:
+        if self._is_finding or self._blocked_since is not None:
+            return []
+        return [request for _, request in islice(self.queue, limits.BATCH_REQUESTS_PER_CONNECTION)]
+
+    def answer(self) -> None:
+        frames = []
+        while self.queue and (outcome := self.queue[0][1].outcome) is not None:
+            call_id, request = self.queue.popleft()
+            self._queued_bytes -= len(request.encoded)
+            if request.method == "stream" and isinstance(outcome, bytes):
+                outcome = self._open_stream(request, outcome)
+            if call_id is not None:
+                frames.append(wire.response(call_id, outcome))
+        self._send(frames)
+        self._regulate()
+        self.pump()
+        if not self.queue:
+            if self._is_ending:
+                self.close()
+        elif self.queue[0][1].waiting and not self._is_finding:
+            self._is_finding = True
+            # Not a pool: a hung mount would use up its threads, and keep the daemon from exiting.
+            threading.Thread(target=self._find_fact, args=(self.queue[0][1],), daemon=True).start()
+        elif self.runnable():
+            self._server.wake(self)
+
+    def pump(self) -> None:
+        """Send what the stream has not had. Its backlog is the ring itself, so a slow reader costs one buffer."""
+        while self._stream and self._blocked_since is None and not self._transport.is_closing():
+            try:
+                page = bus_handlers.stream(self._server.engine.view(OWNER), self._stream)
+            except SulcusError as error:
+                self._cut_off(error)
+                return
+            self._stream.since_id = page["next"]
+            frames = [wire.notification("event", event) for event in page["events"]]
+            if frames:
+                self._told_cursor = page["events"][-1].id
+            # A reader that resumed from its last event would be told of a gap in other people's events.
+            if page["next"] - self._told_cursor >= self._server.engine.config.events.ring_size // 4 + 1:
+                self._told_cursor = page["next"]
+                frames.append(wire.notification("cursor", {"since_id": self._told_cursor}))
+            self._send(frames)
+            if not page["more"]:
+                return
+
+    def check_progress(self, now: float) -> None:
+        stall_seconds = self._server.engine.config.events.stream_stall_seconds
+        if self._closing_since is not None:
+            if now - self._closing_since > max(stall_seconds, limits.FRAME_SECONDS):
+                self._transport.abort()
+        elif self._blocked_since is not None and now - self._blocked_since > stall_seconds:
+            reason = f"This connection read nothing for {stall_seconds:g} s. Connect again and resume by since_id."
+            self._cut_off(SulcusError(errors.SLOW_CONSUMER, reason))
+        elif self._framer.mid_frame and self._is_reading and now - self._last_data > limits.FRAME_SECONDS:
+            self._refuse(SulcusError(errors.BAD_FRAME, f"A frame stayed unfinished for {limits.FRAME_SECONDS:g} s."))
+
+    def close(self) -> None:
+        if self._closing_since is None:
+            self._closing_since = time.monotonic()
+            self._transport.close()
+
+    def _open_stream(self, request: Request, first_page: bytes) -> bytes:
+        self._stream = request.params
+        self._stream.since_id = self._told_cursor = wire.decode(first_page)["since_id"]
+        if not self._transport.is_closing():
+            self._server.streams.add(self)
+        return wire.encode({"since_id": self._stream.since_id})
+
+    def _find_fact(self, request: Request) -> None:
+        request.find_fact()
+        with suppress(RuntimeError):  # The daemon has stopped meanwhile.
+            self._server.loop.call_soon_threadsafe(self._found_fact)
+
+    def _found_fact(self) -> None:
+        self._is_finding = False
+        self._server.wake(self)
+
+    def _refuse(self, error: SulcusError) -> None:
+        """Nothing after a broken frame can be trusted: answer what came before it, then say why, and close."""
+        refusal = Request("", b"", OWNER, self)
+        refusal.outcome = error
+        self.queue.append((0, refusal))
+        self._framer = wire.Framer()
+        self.finish()
+
+    def _cut_off(self, error: SulcusError) -> None:
+        self._send([wire.notification("closed", wire.error_fields(error))])
+        self.queue.clear()
+        self.close()
+
+    def _send(self, frames: list[bytes]) -> None:
+        if frames and not self._transport.is_closing():
+            self._transport.write(b"".join(frames))
+
+    def _regulate(self) -> None:
+        """Stop reading from a client that sends faster than it is served."""
+        has_room = len(self.queue) < limits.QUEUED_REQUESTS and self._queued_bytes < limits.FRAME_BYTES
+        if has_room != self._is_reading and not self._transport.is_closing():
+            self._is_reading = has_room
+            self._last_data = time.monotonic()
+            (self._transport.resume_reading if has_room else self._transport.pause_reading)()

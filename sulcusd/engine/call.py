@@ -1,0 +1,83 @@
+"""A request on its way through the dispatcher, and what a handler is given."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple, TypeVar
+
+from msgspec import Raw
+
+from sulcusd import limits
+from sulcusd.bus.state import Bus
+from sulcusd.errors import SulcusError
+
+T = TypeVar("T")
+
+
+class Caller(NamedTuple):
+    tenant: str = "default"
+
+
+OWNER = Caller()
+
+
+class Slow(Exception):
+    """A handler needs a fact that may take long to find. It is found off the event loop, with no lock held."""
+
+    def __init__(self, key: Hashable, find: Callable[[], object]) -> None:
+        self.key = key
+        self.find = find
+
+
+class Request:
+    """After `Engine.execute`, it has an `outcome`, or is `waiting`, or stands behind one of its lane that is."""
+
+    __slots__ = ("caller", "encoded", "facts", "lane", "method", "outcome", "params", "waiting")
+
+    def __init__(self, method: str, encoded: bytes | Raw, caller: Caller = OWNER, lane: object = None) -> None:
+        self.method = method
+        self.encoded = encoded
+        self.caller = caller
+        self.lane = lane
+        self.params: Any = None
+        self.facts: dict[Hashable, Any] = {}
+        self.waiting: Slow | None = None
+        self.outcome: bytes | SulcusError | None = None
+
+    def find_fact(self) -> None:
+        """Do the slow step. The handler then runs again from its start."""
+        if self.waiting:
+            try:
+                self.facts[self.waiting.key] = self.waiting.find()
+            except Exception as error:
+                self.facts[self.waiting.key] = _Failed(error)
+            self.waiting = None
+
+
+class _Failed(NamedTuple):
+    error: Exception
+
+
+class Call:
+    __slots__ = ("_facts", "_slow_mounts", "bus", "now")
+
+    def __init__(self, request: Request, bus: Bus, now: float, slow_mounts: tuple[str, ...]) -> None:
+        self.bus = bus
+        self.now = now
+        self._facts = request.facts
+        self._slow_mounts = slow_mounts
+
+    def fact(self, key: Hashable, find: Callable[[], T], *, slow: bool) -> T:
+        """Something from outside the bus. A handler asks for all of these before it changes anything."""
+        if key not in self._facts:
+            if slow:
+                raise Slow(key, find)
+            self._facts[key] = find()
+        found: T = self._facts[key]
+        if isinstance(found, _Failed):
+            raise found.error
+        return found
+
+    def look(self, key: Hashable, find: Callable[[], T], paths: Iterable[str | None]) -> T:
+        """A fact found on the file system at these paths."""
+        looked_at = [f"{path}/" for path in paths if path]
+        slow = len(looked_at) > limits.INLINE_PATHS or any(path.startswith(self._slow_mounts) for path in looked_at)
+        return self.fact(key, find, slow=slow)

@@ -1,0 +1,171 @@
+"""The one dispatcher: validation, tenancy, receipts, and a commit before any reply."""
+
+import time
+from collections.abc import Callable
+
+from sulcusd import errors, limits, wire
+from sulcusd.config import Config
+from sulcusd.engine import operations
+from sulcusd.engine.call import Call, Caller, Request, Slow
+from sulcusd.engine.params import Params
+from sulcusd.engine.tenants import Tenants
+from sulcusd.errors import SulcusError
+from sulcusd.home import Home
+from sulcusd.store.bus import BusStore
+
+Clock = Callable[[], float]
+Receipts = dict[tuple[str, str], tuple[float, bytes]]
+
+
+class _Spoiled(Exception):
+    """A handler stopped half-way, so memory no longer follows from whole requests."""
+
+
+class Engine:
+    """Its user holds the store lock. `clock` is the rules' time; expiries are always in real time."""
+
+    def __init__(self, home: Home, config: Config, clock: Clock, *, verify: bool = False) -> None:
+        self.clock = clock
+        self.slow_mounts: tuple[str, ...] = ()
+        self.commits = 0
+        self._home = home
+        self._store = BusStore(home.store, config.durability, verify=verify)
+        self._tenants = Tenants(self._store, config)
+
+    @property
+    def config(self) -> Config:
+        return self._tenants.config
+
+    def reconfigure(self, config: Config) -> None:
+        self._store.set_durability(config.durability)
+        self._tenants.config = config
+        self._tenants.forget()
+
+    def close(self) -> None:
+        self._store.close()
+
+    def view(self, caller: Caller) -> Call:
+        """For a door that reads outside a request, as a stream does."""
+        now = self.clock()
+        return Call(Request("", b""), self._tenants.bus(caller.tenant, now), now, self.slow_mounts)
+
+    def execute(self, batch: list[Request], *, snapshot: bool = False) -> None:
+        """Run the requests in order under one commit. With `snapshot`, nothing is left in memory alone."""
+        receipts: Receipts = {}
+        remaining = [request for request in batch if request.outcome is None]
+        while True:
+            try:
+                self._run_all(remaining, receipts)
+                break
+            except _Spoiled as spoiled:
+                self._tenants.forget()
+                receipts.clear()
+                remaining.remove(spoiled.args[0])
+                for request in remaining:
+                    request.outcome = request.waiting = None
+        try:
+            self._commit(receipts, snapshot=snapshot, sweep=snapshot)
+        except SulcusError as error:
+            answered = [request for request in remaining if isinstance(request.outcome, bytes)]
+            reads = [request for request in answered if not operations.find(request.method).writes]
+            for request in answered:
+                request.outcome = None if request in reads else error
+            self._run_all(reads, {})  # They may have seen what was not committed.
+
+    def maintain(self) -> bool:
+        """Snapshot and prune. True if there is more to prune at once."""
+        now = self.clock()
+        for tenant in list(self._tenants.loaded):
+            self._tenants.bus(tenant, now).prune(now)
+        self._commit({}, snapshot=True, sweep=False)
+        with self._store.transaction():
+            dropped = self._store.drop_receipts(time.time() - limits.RECEIPT_GRACE_SECONDS)
+        self.commits += bool(dropped)
+        return dropped == limits.RECEIPTS_PER_PRUNE
+
+    def load(self) -> None:
+        """Load every tenant now, so that a damaged store is found before any request is."""
+        with self._store.reading():
+            tenants = self._store.tenants()
+        for tenant in tenants:
+            self._tenants.bus(tenant, self.clock())
+
+    def _run_all(self, requests: list[Request], receipts: Receipts) -> None:
+        held_lanes = []
+        for request in requests:
+            if request.lane not in held_lanes:
+                self._run(request, receipts)
+                if request.waiting:
+                    held_lanes.append(request.lane)
+
+    def _run(self, request: Request, receipts: Receipts) -> None:
+        bus, before = None, 0
+        try:
+            operation = operations.find(request.method)
+            if request.params is None:
+                request.params = operation.decode(request.encoded)
+            params: Params = request.params
+            tenant, key = request.caller.tenant, params.idempotency_key if operation.writes else None
+            if key and (stored := self._receipt(tenant, key, receipts)) is not None:
+                request.outcome = stored
+                return
+            expires_at = _expiry(params)
+            now = self.clock()
+            bus = self._tenants.bus(tenant, now)
+            before = bus.changes.count
+            request.outcome = wire.encode(operation.handler(Call(request, bus, now, self.slow_mounts), params))
+            if bus.changes.count != before:
+                if key:
+                    receipts[tenant, key] = (expires_at, request.outcome)
+                bus.prune(now)
+            return
+        except Slow as slow:
+            request.waiting = slow
+            return
+        except SulcusError as error:
+            request.outcome = error
+        except Exception as error:
+            import traceback
+
+            self._home.note("engine", f"{request.method} failed\n{traceback.format_exc()}")
+            request.outcome = SulcusError(
+                errors.INTERNAL, f"{type(error).__name__} in sulcusd; nothing was written. See {self._home.log}."
+            )
+            before = -1
+        if bus is not None and bus.changes.count != before:
+            raise _Spoiled(request)
+
+    def _receipt(self, tenant: str, key: str, pending: Receipts) -> bytes | None:
+        if (tenant, key) in pending:
+            return pending[tenant, key][1]
+        with self._store.reading():
+            return self._store.receipt(tenant, key)
+
+    def _commit(self, receipts: Receipts, *, snapshot: bool, sweep: bool) -> None:
+        if not self._tenants.has_changes(snapshot=snapshot):
+            return
+        try:
+            with self._store.transaction():
+                self._tenants.write(snapshot=snapshot)
+                for (tenant, key), (expires_at, reply) in receipts.items():
+                    self._store.add_receipt(tenant, key, expires_at, reply)
+                if sweep:
+                    self._store.drop_receipts(time.time() - limits.RECEIPT_GRACE_SECONDS)
+        except BaseException:
+            self._tenants.forget()
+            raise
+        self._tenants.written(snapshot=snapshot)
+        self.commits += 1
+
+
+def _expiry(params: Params) -> float:
+    now = time.time()
+    if params.expires_at is None:
+        return now + limits.RECEIPT_DEFAULT_SECONDS
+    if params.expires_at < now:
+        raise SulcusError(errors.EXPIRED, "The request expired before it was run, and was not applied. Send a new one.")
+    if not params.expires_at <= now + limits.RECEIPT_MAX_SECONDS:
+        raise SulcusError(
+            errors.INVALID_PARAMS, f"`expires_at` is a Unix time at most {limits.RECEIPT_MAX_SECONDS:.0f} s ahead."
+        )
+    return params.expires_at

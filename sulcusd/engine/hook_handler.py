@@ -1,0 +1,116 @@
+"""The `hook` operation: a harness's payload becomes a heartbeat, and the reply is whatever is new."""
+
+import posixpath
+import time
+
+from sulcusd import __version__, errors, limits, wire
+from sulcusd.bus.records import File, Session, Status
+from sulcusd.bus.state import Beat, Bus
+from sulcusd.checkout import placement
+from sulcusd.checkout.exclusion import is_excluded
+from sulcusd.config import Hook
+from sulcusd.engine import params
+from sulcusd.engine.call import Call
+from sulcusd.errors import SulcusError
+from sulcusd.harness import claude
+from sulcusd.harness.action import Action, Moment, parse
+from sulcusd.harness.block import take_news
+
+ADAPTERS = {"claude": claude}
+
+_STATUS: dict[Moment, Status] = {"compacting": "compacting", "stop": "idle"}
+# Only these show that a session which has ended is back. The rest can simply be late.
+_SIGNS_OF_LIFE = ("start", "prompt", "before_tool")
+
+
+def hook(call: Call, p: params.Hook) -> str:
+    """What the hook is to print."""
+    if p.client_version and wire.is_newer(p.client_version, __version__):
+        raise SulcusError(errors.DAEMON_OUTDATED, f"The daemon is version {__version__}. Run `sulcusd restart`.")
+    adapter = ADAPTERS.get(p.harness)
+    if adapter is None:
+        raise SulcusError(errors.INVALID_PARAMS, f"Unknown harness {p.harness!r}. Use one of: {', '.join(ADAPTERS)}.")
+    is_large = len(p.payload) > limits.INLINE_PAYLOAD_BYTES
+    action = call.fact("action", lambda: adapter.read(parse(p.payload)), slow=is_large)
+    if action is None:
+        return ""
+    session, is_prompt = _apply(call, action)
+    # A hook that has given up prints nothing, so what it would have said must wait for the next one.
+    if session is None or not action.delivers or (p.reply_by is not None and time.time() > p.reply_by):
+        return ""
+    block = take_news(call.bus, session, call.now, with_peers=is_prompt)
+    return adapter.reply(action, block) if block else ""
+
+
+def _apply(call: Call, action: Action) -> tuple[Session | None, bool]:
+    """The session that acted, if it is still there, and whether a person prompted it."""
+    bus, rules = call.bus, call.bus.config.hook
+    session_id = f"{action.session_id}:{action.subagent_id}" if action.subagent_id else action.session_id
+    known = bus.sessions.get(session_id)
+    if action.moment == "end":
+        if known:
+            _end(bus, known)
+        return None, False
+    if known and known.status == "offline" and action.moment not in _SIGNS_OF_LIFE:
+        return None, False
+    if action.subagent_id and not known and action.moment in ("compacting", "compacted", "stop"):
+        return None, False
+    seen = call.look("surroundings", lambda: _look_around(action, rules), [action.cwd, *action.written])
+    if seen is None:
+        return None, False
+    site, files = seen
+
+    beat = Beat(session_id, harness=action.harness, status=_status(action, known), files=files)
+    # The directory follows the model's `cd`, so only a start or a prompt moves a session to another project.
+    if site and (not known or action.moment in ("start", "prompt") or site.project.identity == known.project):
+        beat.workspace_root, beat.root_declared = site.root, True
+        beat.project, beat.names_namespace, beat.git_branch = site.project, True, site.branch or ""
+    is_prompt = action.moment == "prompt" and _read_prompt(action, rules, beat)
+    if action.subagent_id:
+        _join_parent(call, action, beat, is_new=known is None)
+    return bus.heartbeat(beat, call.now), is_prompt
+
+
+def _look_around(action: Action, rules: Hook) -> tuple[placement.Site | None, list[File]] | None:
+    if action.cwd and is_excluded(action.cwd, rules.exclude):
+        return None
+    paths = [posixpath.join(action.cwd or "", path) for path in action.written]
+    files = [placement.place(path, action.cwd) for path in paths if not is_excluded(path, rules.exclude)]
+    return placement.site(action.cwd) if action.cwd else None, files
+
+
+def _status(action: Action, known: Session | None) -> Status:
+    if action.moment == "start" and not action.subagent_id:
+        return "idle"
+    if action.moment == "compacted" and known and known.status == "idle":
+        return "idle"
+    return _STATUS.get(action.moment, "working")
+
+
+def _read_prompt(action: Action, rules: Hook, beat: Beat) -> bool:
+    from sulcusd.harness import prompt  # Its patterns take longer to compile than a tool's hook takes to run.
+
+    if prompt.is_synthetic(action.prompt):
+        return False
+    if rules.prompt_intent:
+        beat.intent, beat.intent_from_prompt = prompt.intent_of(action.prompt, rules.intent_chars), True
+    return True
+
+
+def _join_parent(call: Call, action: Action, beat: Beat, *, is_new: bool) -> None:
+    """A parent that waits for its subagent sends no hooks, and is alive all the same."""
+    beat.parent_id = action.session_id
+    sign = Beat(action.session_id, harness=action.harness)
+    if call.bus.sessions.get(action.session_id) is None:
+        sign.workspace_root, sign.project, sign.names_namespace = beat.workspace_root, beat.project, True
+    parent = call.bus.heartbeat(sign, call.now)
+    if is_new:
+        beat.subscribed = parent.subscribed
+        beat.namespace = parent.namespace if parent.namespace_declared else None
+
+
+def _end(bus: Bus, session: Session) -> None:
+    if parent := bus.sessions.get(session.parent_id or ""):
+        bus.hand_over(session, parent)
+    else:
+        bus.end(session)

@@ -1,0 +1,78 @@
+"""Every operation, as data. The socket and direct mode are doors onto this table."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from sulcusd import errors
+from sulcusd.engine import bus_handlers, hook_handler, params
+from sulcusd.engine.call import Call
+from sulcusd.errors import SulcusError
+
+_NO_PARAMS = b"\x90"
+
+
+class Operation:
+    def __init__(
+        self, name: str, params_type: type[params.Params], handler: Callable[[Call, Any], object], *, writes: bool
+    ) -> None:
+        self.name = name
+        self.params_type = params_type
+        self.handler = handler
+        self.writes = writes
+        self._decoder: msgspec.msgpack.Decoder[Any] | None = None
+
+    def decode(self, encoded: bytes | Raw) -> Any:
+        if self._decoder is None:
+            self._decoder = msgspec.msgpack.Decoder(tuple[self.params_type])  # type: ignore[name-defined]
+        try:
+            return self._decoder.decode(b"\x91\x80" if memoryview(encoded) == _NO_PARAMS else encoded)[0]
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise self._refusal(str(error)[:300]) from None
+
+    def _refusal(self, reason: str) -> SulcusError:
+        if "of length <=" in reason:
+            return SulcusError(errors.LIMIT_EXCEEDED, f"{self.name}: {_plain(reason)}. Send less.")
+        if "unknown field" in reason:
+            hint = f"Its fields are: {', '.join(self.params_type.__struct_fields__)}."
+        elif "Invalid enum value" in reason:
+            field = reason.rpartition(".")[2].rstrip("`")
+            hint = f"Use one of: {', '.join(_choices(self.params_type.__annotations__.get(field)))}."
+        else:
+            hint = "" if "$[0]." in reason or "missing" in reason else "Parameters are one map inside an array."
+        return SulcusError(errors.INVALID_PARAMS, f"{self.name}: {_plain(reason)}. {hint}".strip())
+
+
+def _plain(reason: str) -> str:
+    return (
+        reason.replace("$[0].", "").replace(" - at `$[0]`", "").replace("matching regex '^[^\\\\x00]*$'", "with no NUL")
+    )
+
+
+def _choices(annotation: object) -> list[str]:
+    if isinstance(annotation, str):
+        return [annotation]
+    return [choice for inner in getattr(annotation, "__args__", ()) for choice in _choices(inner)]
+
+
+OPERATIONS = {
+    operation.name: operation
+    for operation in (
+        Operation("heartbeat", params.Heartbeat, bus_handlers.heartbeat, writes=True),
+        Operation("release", params.Release, bus_handlers.release, writes=True),
+        Operation("broadcast", params.Broadcast, bus_handlers.broadcast, writes=True),
+        Operation("subscriptions", params.Subscriptions, bus_handlers.subscriptions, writes=True),
+        Operation("status", params.BusStatus, bus_handlers.status, writes=False),
+        Operation("events", params.Events, bus_handlers.events, writes=False),
+        Operation("stream", params.Read, bus_handlers.stream, writes=False),
+        Operation("hook", params.Hook, hook_handler.hook, writes=True),
+    )
+}
+
+
+def find(method: str) -> Operation:
+    if operation := OPERATIONS.get(method):
+        return operation
+    raise SulcusError(errors.UNKNOWN_METHOD, f"Unknown method {method[:64]!r}. Use one of: {', '.join(OPERATIONS)}.")

@@ -1,0 +1,77 @@
+"""The typed parameters of every operation. These are the protocol's fields."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from sulcusd import limits
+from sulcusd.bus.records import Status
+
+Name = Annotated[str, Meta(min_length=1, max_length=limits.NAME_CHARS)]
+Path = Annotated[str, Meta(min_length=1, max_length=limits.PATH_CHARS, pattern=r"^[^\x00]*$")]
+Paths = Annotated[list[Path], Meta(max_length=limits.PATHS_PER_CALL)]
+Namespaces = Annotated[list[Name], Meta(max_length=limits.BROADCAST_TARGETS)]
+Cursor = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Limit = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+EventType = Annotated[str, Meta(min_length=1, max_length=limits.EVENT_TYPE_CHARS)]
+
+
+class Params(Struct, kw_only=True, forbid_unknown_fields=True):
+    agent_label: Name | None = None
+    cwd: Path | None = None
+    idempotency_key: Name | None = None
+    expires_at: float | None = None
+
+
+class Heartbeat(Params, kw_only=True):
+    session_id: Name
+    harness: Name | None = None
+    namespace: Name | None = None
+    subscribed_namespaces: Namespaces | None = None
+    git_branch: Annotated[str, Meta(max_length=limits.NAME_CHARS)] | None = None
+    status: Status | None = None
+    current_intent: Annotated[str, Meta(max_length=limits.INTENT_CHARS)] | None = None
+    files_touched: Paths | None = None
+    workspace_root: Path | None = None
+    repository: Path | None = None
+
+
+class Release(Params, kw_only=True):
+    session_id: Name
+    resources: Paths
+
+
+class Broadcast(Params, kw_only=True):
+    event_type: EventType
+    summary: Annotated[str, Meta(min_length=1, max_length=limits.SUMMARY_CHARS)]
+    session_id: Name | None = None
+    namespace: Name | None = None
+    target_namespace: Annotated[str, Meta(max_length=limits.EVENT_BYTES)] | None = None
+    files_touched: Paths | None = None
+
+
+class Read(Params, kw_only=True):
+    session_id: Name | None = None
+    namespace: Name | None = None
+    since_id: Cursor | None = None
+
+
+class Events(Read, kw_only=True):
+    limit: Limit | None = None
+
+
+class BusStatus(Events, kw_only=True):
+    include_offline: bool = False
+
+
+class Subscriptions(Params, kw_only=True):
+    action: Literal["subscribe", "unsubscribe", "set", "list"] = "list"
+    session_id: Name | None = None
+    namespaces: Namespaces | None = None
+
+
+class Hook(Params, kw_only=True):
+    harness: Name
+    payload: bytes
+    reply_by: float | None = None
+    client_version: Name | None = None

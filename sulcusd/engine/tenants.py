@@ -1,0 +1,77 @@
+"""Each tenant's bus: loaded from the store when first needed, and saved back to it."""
+
+import msgspec
+
+from sulcusd import wire
+from sulcusd.bus.records import Event
+from sulcusd.bus.state import Bus
+from sulcusd.config import Config
+from sulcusd.store.bus import BusStore
+from sulcusd.store.database import corrupt
+
+
+class Tenants:
+    def __init__(self, store: BusStore, config: Config) -> None:
+        self.config = config
+        self.loaded: dict[str, Bus] = {}
+        self._store = store
+        self._carried: dict[str, dict[str, float]] = {}
+
+    def bus(self, tenant: str, now: float) -> Bus:
+        bus = self.loaded.get(tenant)
+        if bus is None:
+            with self._store.reading():
+                bus = self.loaded[tenant] = self._load(tenant, now)
+            self._carried.pop(tenant, None)
+        bus.advance(now)
+        return bus
+
+    def forget(self) -> None:
+        """Go back to what the store holds. Heartbeats that were answered and not yet snapshotted are kept."""
+        self._carried.update((tenant, bus.refreshed) for tenant, bus in self.loaded.items())
+        self.loaded.clear()
+
+    def has_changes(self, *, snapshot: bool) -> bool:
+        return any(bus.changes.keys or bus.ring.unsaved or (snapshot and bus.refreshed) for bus in self.loaded.values())
+
+    def write(self, *, snapshot: bool) -> None:
+        """Call inside a transaction, and `written` once that has committed."""
+        store = self._store
+        for tenant, bus in self.loaded.items():
+            if bus.ring.unsaved:
+                store.add_events(tenant, [(event.id, wire.encode(event)) for event in bus.ring.unsaved])
+            for kind, key in bus.changes.keys:
+                if (record := bus.tables[kind].get(key)) is not None:
+                    store.put_record(tenant, kind, key, wire.encode(record))
+                    if kind == bus.pruned.kind:
+                        store.drop_events(tenant, record.floor)
+                else:
+                    store.drop_record(tenant, kind, key)
+                    if kind == bus.sessions.kind:
+                        store.drop_last_seen(tenant, key)
+            if snapshot and bus.refreshed:
+                store.put_last_seen(tenant, bus.refreshed)
+
+    def written(self, *, snapshot: bool) -> None:
+        for bus in self.loaded.values():
+            bus.changes.keys.clear()
+            bus.ring.unsaved.clear()
+            if snapshot:
+                bus.refreshed.clear()
+
+    def _load(self, tenant: str, now: float) -> Bus:
+        bus, store = Bus(self.config), self._store
+        decode = msgspec.msgpack.decode
+        try:
+            for kind, key, body in store.records(tenant):
+                bus.tables[kind].rows[key] = decode(body, type=bus.tables[kind].record_type)
+            events = [decode(body, type=Event) for body in store.events(tenant)]
+        except (msgspec.DecodeError, KeyError, TypeError, UnicodeDecodeError) as error:
+            store.damaged = True
+            raise corrupt(store.path, f"a record cannot be read: {error}") from error
+        bus.refreshed = {key: at for key, at in self._carried.get(tenant, {}).items() if bus.sessions.get(key)}
+        bus.restore(store.last_event_id(tenant), events, store.last_seen(tenant) | bus.refreshed, now)
+        if not bus.ring.is_whole:
+            store.damaged = True
+            raise corrupt(store.path, "events are missing")
+        return bus

@@ -1,0 +1,32 @@
+"""The one exception that crosses the wire, and its stable codes."""
+
+BAD_FRAME = "bad_frame"
+BUSY = "busy"
+CONFIG_INVALID = "config_invalid"
+DAEMON_FAILED = "daemon_failed"
+DAEMON_OUTDATED = "daemon_outdated"
+EXPIRED = "expired"
+HOME_UNUSABLE = "home_unusable"
+INTERNAL = "internal"
+INVALID_PARAMS = "invalid_params"
+LIMIT_EXCEEDED = "limit_exceeded"
+PERMISSION_DENIED = "permission_denied"
+SLOW_CONSUMER = "slow_consumer"
+STORE_CORRUPT = "store_corrupt"
+STORE_FAILED = "store_failed"
+STORE_FULL = "store_full"
+STORE_TOO_NEW = "store_too_new"
+TIMEOUT = "timeout"
+UNKNOWN_METHOD = "unknown_method"
+
+
+class SulcusError(Exception):
+    """A refused or failed call. Programs match on `code`; `message` is for people."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message

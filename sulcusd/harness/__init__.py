@@ -1,0 +1,1 @@
+"""One adapter per harness (payload in, reply out), and the peers block."""

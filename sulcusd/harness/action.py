@@ -1,0 +1,61 @@
+"""What a hook reports, in terms common to all harnesses, and the reading of its payload."""
+
+import json
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from sulcusd import errors, limits
+from sulcusd.errors import SulcusError
+
+Moment = Literal["start", "prompt", "before_tool", "after_tool", "waiting", "compacting", "compacted", "stop", "end"]
+Payload = dict[str, Any]
+
+
+class Action(Struct):
+    harness: str
+    event: str  # The harness's own name for it, which a reply must repeat.
+    moment: Moment
+    session_id: str
+    cwd: str | None
+    subagent_id: str | None = None
+    prompt: str = ""
+    written: tuple[str, ...] = ()
+    delivers: bool = False  # Whether a reply reaches the model. If not, nothing may count as told.
+
+
+def parse(raw: bytes) -> Payload:
+    try:
+        payload = json.loads(raw.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError) as error:
+        raise SulcusError(errors.INVALID_PARAMS, f"The hook's input is not JSON: {error}.") from None
+    if not isinstance(payload, dict):
+        raise SulcusError(errors.INVALID_PARAMS, "The hook's input is not a JSON object.")
+    return payload
+
+
+def string(payload: Payload, *names: str, limit: int = limits.PATH_CHARS) -> str | None:
+    """The first of these fields that holds usable text."""
+    for name in names:
+        if isinstance(value := payload.get(name), str) and 0 < len(value) <= limit and "\0" not in value:
+            return value.encode(errors="replace").decode()  # JSON can carry half a surrogate pair.
+    return None
+
+
+def identifier(payload: Payload, *names: str) -> str:
+    if value := string(payload, *names, limit=limits.NAME_CHARS // 2 - 1):
+        return value
+    raise SulcusError(errors.INVALID_PARAMS, f"The hook's input has no usable `{names[0]}`.")
+
+
+def section(payload: Payload, name: str) -> Payload:
+    return value if isinstance(value := payload.get(name), dict) else {}
+
+
+def prompt(payload: Payload) -> str:
+    value = payload.get("prompt")
+    return value[: limits.PROMPT_SCAN_CHARS].encode(errors="replace").decode() if isinstance(value, str) else ""
+
+
+def context_reply(action: Action, context: str) -> str:
+    return json.dumps({"hookSpecificOutput": {"hookEventName": action.event, "additionalContext": context}})

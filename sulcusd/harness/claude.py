@@ -1,0 +1,48 @@
+"""Claude Code."""
+
+from sulcusd import limits
+from sulcusd.harness.action import Action, Moment, Payload, context_reply, identifier, prompt, section, string
+
+# Each event's moment, and whether context returned for it reaches the model.
+_EVENTS: dict[str, tuple[Moment, bool]] = {
+    "SessionStart": ("start", True),
+    "SubagentStart": ("start", True),
+    "UserPromptSubmit": ("prompt", True),
+    "PreToolUse": ("before_tool", True),
+    "PermissionRequest": ("waiting", False),
+    "PostToolUse": ("after_tool", True),
+    "PostToolUseFailure": ("after_tool", True),
+    "PostToolBatch": ("after_tool", True),
+    "PreCompact": ("compacting", False),
+    "PostCompact": ("compacted", False),
+    "Stop": ("stop", False),
+    "StopFailure": ("stop", False),
+    "SubagentStop": ("end", False),
+    "SessionEnd": ("end", False),
+}
+_WRITING_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
+
+reply = context_reply
+
+
+def read(payload: Payload) -> Action | None:
+    event = identifier(payload, "hook_event_name")
+    subagent_id = string(payload, "agent_id", limit=limits.NAME_CHARS // 2)
+    if event not in _EVENTS or (event.startswith("Subagent") and not subagent_id):
+        return None
+    moment, delivers = _EVENTS[event]
+    written = None
+    if event == "PostToolUse" and payload.get("tool_name") in _WRITING_TOOLS:
+        failed = section(payload, "tool_response").get("error")  # NotebookEdit reports failure this way.
+        written = None if failed else string(section(payload, "tool_input"), "file_path", "notebook_path")
+    return Action(
+        harness="claude",
+        event=event,
+        moment="compacted" if event == "SessionStart" and payload.get("source") == "compact" else moment,
+        session_id=identifier(payload, "session_id"),
+        cwd=string(payload, "cwd"),
+        subagent_id=subagent_id,
+        prompt=prompt(payload),
+        written=(written,) if written else (),
+        delivers=delivers,
+    )

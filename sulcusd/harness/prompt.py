@@ -1,0 +1,47 @@
+"""The intent in a prompt: its first line that says something."""
+
+import re
+
+from sulcusd.text import one_line
+
+# What a harness sends as a prompt although no person typed it.
+_SYNTHETIC = re.compile(
+    r"\s*(?:<(?:task-notification|local-command-\w+|bash-std\w+|teammate-message|subagent_notification|turn_aborted)\b"
+    r"|\[Request interrupted|This session is being continued from|Stop hook feedback:|Caveat: The messages below)"
+)
+# Harnesses wrap what they add in tags with a dash or underscore in the name; people's own tags are plain words.
+_ADDED_BLOCK = re.compile(r"(?ms)^[ \t]*<([a-z]+[-_][\w-]{1,40})(?: [^>\n]{0,200})?>.*?(?:</\1>|\Z)")
+_FENCED = re.compile(r"(?ms)^[ \t]*(```|~~~)[^`\n]*$.*?(?:^[ \t]*\1|\Z)|-----BEGIN [A-Z ]+-----.*?(?:-----END.*?$|\Z)")
+_DECORATION = re.compile(
+    r"^(?:[\s>*+•-]|#+\s|\d{1,2}[.)]\s)+|^</?\w+>|</\w+>$|\[(?:Image|Pasted text) #\d+[^\]]{0,40}\]"
+)
+_FILLER = frozenset(
+    """
+    a afternoon again agreed ahead all alright and approve approved are awesome b both c can carry claude codex context
+    continue cool correct do does doing done evening exactly fine finish fix for gemini go goal going good great hello
+    hey hi instructions is it just k keep left let lets lgtm looks me morning much n next nice no nope now off ok okay
+    on one option perfect please pls proceed rest resume retry right s so sounds step stop sure task thank thanks that
+    the them then there this those thx to try up wait we where with work working works y yeah yep yes you yup
+    继续 好 好的 是 はい 続けて 계속 да продолжай weiter ja oui continuer sí continúa
+    """.split()
+)
+_LINES_READ = 50
+_LINE_CHARS = 2000
+
+
+def is_synthetic(prompt: str) -> bool:
+    return bool(_SYNTHETIC.match(prompt)) or (bool(prompt.strip()) and not _ADDED_BLOCK.sub("", prompt).strip())
+
+
+def intent_of(prompt: str, limit: int) -> str | None:
+    """None if the prompt sets no new task, as with "continue"."""
+    from sulcusd.harness.secrets import MARK, redact
+
+    typed = _FENCED.sub("", _ADDED_BLOCK.sub("", "\n".join(prompt.lstrip("\ufeff").splitlines())))
+    for line in [line for line in typed.splitlines() if line.strip()][:_LINES_READ]:
+        # Cutting comes last: half a secret is no longer recognized as one.
+        line = redact(_DECORATION.sub("", one_line(line, _LINE_CHARS)).strip())
+        words = re.findall(r"#\d+|[^\W\d_]+", line.replace(MARK, "").lower())
+        if not _FILLER.issuperset(words) and not re.fullmatch(r"/[\w:-]+", line):
+            return one_line(line, limit)
+    return None

@@ -1,0 +1,110 @@
+"""Where everything lives. The hook imports this, so it loads nothing that Python has not already loaded."""
+
+import os
+import sys
+import time
+
+from sulcusd import errors, limits
+from sulcusd.errors import SulcusError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_SOCKET = "sulcusd.sock"
+_SOCKET_PATH_BYTES = 100  # sun_path holds 104 bytes on macOS and 108 on Linux.
+_OWN_ENTRIES = ("sulcusd.", "config.toml", "store", "run")
+
+
+def default_path() -> str:
+    """The user's state directory. XDG variables are ignored: they differ between shell, IDE and service."""
+    base = "~/Library/Application Support" if sys.platform == "darwin" else "~/.local/state"
+    return os.path.expanduser(base + "/sulcusd")
+
+
+class Home:
+    def __init__(self, path: "str | os.PathLike[str] | None" = None) -> None:
+        self.path = os.path.abspath(os.path.expanduser(path or os.environ.get("SULCUS_HOME") or default_path()))
+        self.socket = f"{self.path}/{_SOCKET}"
+        self.config = f"{self.path}/config.toml"
+        self.log = f"{self.path}/sulcusd.log"
+        self.store = f"{self.path}/store"
+        self.run = f"{self.path}/run"
+        self.pid_file = f"{self.run}/pid"
+        self.stopped_mark = f"{self.run}/stopped"
+        self.spawned_mark = f"{self.run}/spawned"
+        self.replaced_mark = f"{self.run}/replaced"
+
+    def create(self) -> None:
+        try:
+            os.makedirs(self.path, 0o700, exist_ok=True)
+            found = os.stat(self.path)
+            if found.st_uid != os.geteuid():
+                raise SulcusError(
+                    errors.PERMISSION_DENIED,
+                    f"{self.path} belongs to another user. Set SULCUS_HOME to a directory of your own.",
+                )
+            # A directory that holds other things is the user's to set; our files in it are private anyway.
+            if found.st_mode & 0o077 and all(name.startswith(_OWN_ENTRIES) for name in os.listdir(self.path)):
+                os.chmod(self.path, 0o700)
+            os.makedirs(self.store, 0o700, exist_ok=True)
+            os.makedirs(self.run, 0o700, exist_ok=True)
+        except OSError as error:
+            raise self.unusable(error) from error
+
+    def unusable(self, error: OSError) -> SulcusError:
+        import errno
+
+        if isinstance(error, PermissionError) or error.errno == errno.EROFS:
+            return SulcusError(
+                errors.PERMISSION_DENIED,
+                f"Access to {self.path} was denied ({error.strerror}). A sandbox usually causes this: "
+                "run the command outside it, as the user who owns that directory.",
+            )
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return SulcusError(errors.STORE_FULL, f"The disk that holds {self.path} is full. Free some space.")
+        return SulcusError(
+            errors.HOME_UNUSABLE,
+            f"{self.path} cannot be used as the home ({error.strerror}). Set SULCUS_HOME to a local directory.",
+        )
+
+    def reach_socket(self, action: "Callable[[str], object]") -> None:
+        """Call `action` (bind or connect) with an address of the socket that is short enough for the kernel."""
+        if len(os.fsencode(self.socket)) <= _SOCKET_PATH_BYTES:
+            action(self.socket)
+        elif sys.platform == "linux":
+            directory = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                action(f"/proc/self/fd/{directory}/{_SOCKET}")
+            finally:
+                os.close(directory)
+        else:
+            # chdir would do, but it is not safe among threads.
+            link = f"/tmp/sulcusd-{os.urandom(12).hex()}"
+            os.symlink(self.path, link)
+            try:
+                action(f"{link}/{_SOCKET}")
+            finally:
+                os.unlink(link)
+
+    def note(self, source: str, message: str) -> None:
+        """Append to the log. Hooks write here with no daemon running, so whoever fills the log rotates it."""
+        text = "".join(c if c.isprintable() or c == "\n" else "?" for c in message[:8000]).replace("\n", "\n  ")
+        line = f"{time.strftime('%Y-%m-%dT%H:%M:%S%z')} {source}[{os.getpid()}]: {text}\n"
+        try:
+            os.makedirs(self.path, 0o700, exist_ok=True)
+            log = os.open(self.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o600)
+            try:
+                os.write(log, line.encode())
+                if os.fstat(log).st_size > limits.LOG_BYTES:
+                    self._rotate_log()
+            finally:
+                os.close(log)
+        except OSError:
+            pass  # There is nowhere left to report this.
+
+    def _rotate_log(self) -> None:
+        names = [self.log, *(f"{self.log}.{n}" for n in range(1, limits.LOG_BACKUPS + 1))]
+        for n in reversed(range(limits.LOG_BACKUPS)):
+            if os.path.exists(names[n]):
+                os.replace(names[n], names[n + 1])

@@ -1,0 +1,187 @@
+"""Starting, finding, replacing and stopping the daemon, for the `sulcusd` command and for clients alike."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from sulcusd import __version__, errors, limits, locks, wire
+from sulcusd.connection import Connection
+from sulcusd.errors import SulcusError
+from sulcusd.home import Home
+
+# The fork comes before any import, so that a launcher which does not wait is held up for one Python start only.
+_DETACH = (
+    "import os, sys\nif os.fork(): os._exit(0)\nfrom sulcusd.daemon.lifecycle import spawned; spawned(sys.argv[1])"
+)
+
+
+def probe(home: Home, wait: float) -> dict[str, Any] | None:
+    """What the daemon says of itself, or None if none runs. One that holds the lock and stays silent is an error."""
+    deadline = time.monotonic() + wait
+    while True:
+        with suppress(ConnectionError, BlockingIOError, TimeoutError):
+            if connection := Connection.open(home):
+                return connection.hello(deadline)
+        if not locks.is_held(home.path):
+            return None
+        if time.monotonic() >= deadline:
+            raise SulcusError(
+                errors.TIMEOUT, f"A daemon owns {home.path} but does not answer. `sulcusd restart` replaces it."
+            )
+        time.sleep(0.01)
+
+
+def start(home: Home) -> tuple[dict[str, Any], bool]:
+    """Return once a daemon no older than this program answers, and say whether this call started it."""
+    home.create()
+    clear_stopped(home)
+    spawn_lock = locks.DirectoryLock(home.run)
+    # A starter that is stuck must not keep the others out, and the daemon's own lock still admits only one.
+    spawn_lock.acquire(limits.START_SECONDS)
+    try:
+        about = probe(home, limits.START_SECONDS)
+        if about and not wire.is_newer(__version__, about["version"]):
+            return about, False
+        if about:
+            end(home)
+        complaint = _spawn(home, wait=True)
+        if about := probe(home, limits.START_SECONDS):
+            return about, True
+        raise SulcusError(errors.DAEMON_FAILED, complaint or f"The daemon exited at once. See {home.log}.")
+    finally:
+        spawn_lock.release()
+
+
+def autostart(home: Home) -> None:
+    """Start a daemon in the background, unless that is unwanted or already under way."""
+    if os.environ.get("SULCUS_AUTOSTART", "").strip().lower() in ("0", "false", "no", "off"):
+        return
+    spawn_lock = locks.DirectoryLock(home.run)
+    try:
+        if (
+            not os.path.exists(home.stopped_mark)
+            and spawn_lock.acquire()
+            and not locks.is_held(home.path)
+            and not _is_recent(home.spawned_mark, limits.RESPAWN_SECONDS)
+        ):
+            _mark(home.spawned_mark)
+            _spawn(home, wait=False)
+    except OSError as error:
+        home.note("client", f"could not start the daemon: {error}")
+    finally:
+        spawn_lock.release()
+
+
+def replace(home: Home, older: Connection, deadline: float) -> bool:
+    """Swap the older daemon on this connection for ours. False if it is to stay."""
+    spawn_lock = locks.DirectoryLock(home.run)
+    mark = f"{home.replaced_mark}-by-{__version__}"
+    try:
+        # If the old version keeps coming back, something else starts it, and a fight would help nobody.
+        if not spawn_lock.acquire() or _is_recent(mark, limits.REPLACE_AGAIN_SECONDS):
+            return False
+        _mark(mark)
+        # The successor goes first and waits for the lock, so that there is one even if this process ends now.
+        _spawn(home, wait=False, successor=True)
+        with suppress(ConnectionError):
+            older.call("shutdown", wire.encode_params({}), deadline)
+        return True
+    finally:
+        spawn_lock.release()
+
+
+def stop(home: Home) -> bool:
+    """Stop the daemon and keep hooks from starting another. False if none ran."""
+    home.create()
+    with suppress(OSError):  # A full disk must not keep the daemon from being stopped.
+        _mark(home.stopped_mark)
+    return end(home)
+
+
+def end(home: Home) -> bool:
+    if not locks.is_held(home.path):
+        return False
+    pid = _ask_to_end(home)
+    for number in (None, signal.SIGTERM, signal.SIGKILL):
+        if number and (pid := _daemon_pid(home)):
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+                os.kill(pid, signal.SIGCONT)
+        if (number or pid) and _wait_for(lambda: not locks.is_held(home.path), limits.STOP_SECONDS):
+            return True
+    raise SulcusError(
+        errors.DAEMON_FAILED,
+        f"A process holds the lock on {home.path} and is not known to be the daemon, so it was not signalled. "
+        f"`lsof +d {home.path}` names it.",
+    )
+
+
+def clear_stopped(home: Home) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(home.stopped_mark)
+
+
+def _ask_to_end(home: Home) -> int | None:
+    with suppress(ConnectionError, BlockingIOError, TimeoutError):
+        if connection := Connection.open(home):
+            return int(connection.call("shutdown", wire.encode_params({}), time.monotonic() + 1)["pid"])
+    return None
+
+
+def _daemon_pid(home: Home) -> int | None:
+    """The recorded pid, if it still names the very process that recorded it."""
+    from sulcusd import process
+
+    with suppress(OSError, ValueError), open(home.pid_file) as file:
+        pid, started = file.read().split()
+        if process.is_running(int(pid), float(started)):
+            return int(pid)
+    return None
+
+
+def _spawn(home: Home, *, wait: bool, successor: bool = False) -> str:
+    """With `wait`, return when the daemon is ready or has failed, with whatever it complained of."""
+    import subprocess
+
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    if successor:
+        environment["SULCUS_SUCCESSOR"] = "1"
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-c", _DETACH, home.path],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE if wait else subprocess.DEVNULL,
+            cwd="/",
+            env=environment,
+            start_new_session=True,
+            timeout=limits.START_SECONDS if wait else None,
+        )
+    except subprocess.TimeoutExpired:
+        raise SulcusError(errors.TIMEOUT, f"The daemon did not become ready. See {home.log}.") from None
+    return (done.stderr or b"").decode(errors="replace").strip()
+
+
+def _mark(path: str) -> None:
+    with open(path, "w"):
+        os.utime(path)
+
+
+def _is_recent(path: str, seconds: float) -> bool:
+    try:
+        return abs(time.time() - os.stat(path).st_mtime) < seconds
+    except FileNotFoundError:
+        return False
+
+
+def _wait_for(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(0.005)
+    return True

@@ -1,0 +1,47 @@
+"""Ownership by `flock` on directories, which unlike lock files cannot be deleted from under their holder."""
+
+import fcntl
+import os
+import time
+
+
+class DirectoryLock:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._descriptor: int | None = None
+
+    def acquire(self, wait: float = 0.0, *, shared: bool = False) -> bool:
+        deadline = time.monotonic() + wait
+        descriptor = os.open(self._path, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            while True:
+                try:
+                    fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    if time.monotonic() >= deadline:
+                        return False
+                    time.sleep(0.005)
+                else:
+                    self._descriptor = descriptor
+                    return True
+        finally:
+            if self._descriptor is None:
+                os.close(descriptor)
+
+    def release(self) -> None:
+        if self._descriptor is not None:
+            # Closing alone would leave the lock with a child that was forked meanwhile.
+            fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+            os.close(self._descriptor)
+            self._descriptor = None
+
+
+def is_held(path: str) -> bool:
+    """Whether someone owns the directory. The probe is shared, so that two probes never see each other."""
+    probe = DirectoryLock(path)
+    try:
+        return not probe.acquire(shared=True)
+    except FileNotFoundError:
+        return False
+    finally:
+        probe.release()

@@ -1,0 +1,22 @@
+"""A process's identity: its pid together with its start time, since pids are reused."""
+
+import sys
+
+import psutil
+
+
+def started(pid: int) -> float | None:
+    """When the process started, or None if it is gone."""
+    try:
+        process = psutil.Process(pid)
+        if process.status() == psutil.STATUS_ZOMBIE:
+            return None
+        # On Linux psutil adds the boot time, which moves whenever the wall clock is set.
+        return round(process.create_time() - (psutil.boot_time() if sys.platform == "linux" else 0), 2)
+    except (psutil.Error, ValueError, OverflowError):
+        return None
+
+
+def is_running(pid: int, start: float) -> bool:
+    found = started(pid)
+    return found is not None and abs(found - start) < 0.02
