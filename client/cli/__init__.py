@@ -1,0 +1,19 @@
+"""The `sulcus` command."""
+
+import click
+
+from sulcusd import __version__
+from sulcusd.command import Commands, home_option
+
+from . import bus, demo
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="sulcus")
+@home_option
+def main() -> None:
+    """See and use the bus that keeps coding agents aware of each other."""
+
+
+for _command in (bus.status, bus.heartbeat, bus.broadcast, bus.events, bus.subscriptions, demo.demo):
+    main.add_command(_command)

@@ -1,0 +1,193 @@
+"""The commands that read and write the bus."""
+
+import os
+import time
+from contextlib import suppress
+from typing import Any, get_args
+
+import click
+
+from sulcusd.command import current_home, echo_json, home_option, json_option
+
+from .. import types
+from ..client import Client
+
+session_option = click.option(
+    "--session", "--session-id", "session_id", metavar="ID", envvar="SULCUS_SESSION_ID", help="The session to act as."
+)
+namespace_option = click.option("--namespace", "-n", metavar="NAME", help="The namespace.")
+agent_option = click.option("--agent", metavar="LABEL", help="The name that peers see.")
+files_option = click.option("--file", "-f", "files", metavar="PATH", multiple=True, help="A file; repeat for more.")
+
+
+def connect(session_id: str | None = None, agent: str | None = None) -> Client:
+    return Client(current_home().path, agent, session_id)
+
+
+@click.command()
+@namespace_option
+@session_option
+@click.option("--all", "include_offline", is_flag=True, help="Include offline sessions.")
+@click.option("--limit", type=click.IntRange(0), help="How many recent events to show.")
+@click.option("--watch", is_flag=True, help="Keep the view up to date until interrupted.")
+@json_option
+@home_option
+def status(
+    namespace: str | None, session_id: str | None, include_offline: bool, limit: int | None, watch: bool, as_json: bool
+) -> None:
+    """Show who is working on what, and where they collide."""
+    client = connect(session_id)
+
+    def read() -> types.Status:
+        return client.status(
+            namespace, None, 10 if limit is None and not as_json else limit, include_offline=include_offline
+        )
+
+    with suppress(KeyboardInterrupt):
+        if as_json:
+            echo_json({**read(), "mode": client.mode})
+            while watch:
+                time.sleep(1)
+                echo_json({**read(), "mode": client.mode})
+            return
+        from . import display
+
+        if watch:
+            display.watch(lambda: display.status(read(), client.mode))
+        else:
+            display.show(display.status(read(), client.mode))
+
+
+@click.command()
+@session_option
+@agent_option
+@namespace_option
+@click.option("--intent", "current_intent", metavar="TEXT", help="What the session is working on.")
+@files_option
+@click.option("--release", "released", metavar="PATH", multiple=True, help="A file that it no longer holds.")
+@click.option("--status", type=click.Choice(get_args(types.SessionStatus), case_sensitive=False))
+@click.option("--harness", metavar="NAME", help="The program that runs the agent.")
+@click.option("--branch", "git_branch", metavar="NAME", help="Its git branch.")
+@click.option("--workspace-root", metavar="DIR", help="What relative paths are under. Default: this directory.")
+@click.option("--repository", metavar="URL", help="The origin that paths from another host belong to.")
+@json_option
+@home_option
+def heartbeat(
+    session_id: str | None,
+    agent: str | None,
+    files: tuple[str, ...],
+    released: tuple[str, ...],
+    as_json: bool,
+    **fields: Any,
+) -> None:
+    """Say that a session is alive, and show its collisions."""
+    client = connect(_required(session_id), agent)
+    if released:
+        client.release(released)
+    reply = client.heartbeat(files_touched=files, **fields)
+    if as_json:
+        echo_json(reply)
+        return
+    from . import display
+
+    session = reply["session"]
+    display.show(display.line(f"{session['name']} is {session['status']} in {session['namespace']}."))
+    if reply["territory_conflicts"] or reply["intent_overlaps"]:
+        display.show(display.hazards(reply, client.status(limit=0)["peers"]))
+
+
+@click.command()
+@click.argument("event_type")
+@click.argument("summary")
+@namespace_option
+@click.option("--to", "--target-namespace", "target", metavar="NAMES", help="Comma-separated namespaces, or `all`.")
+@files_option
+@session_option
+@agent_option
+@json_option
+@home_option
+def broadcast(
+    event_type: str,
+    summary: str,
+    namespace: str | None,
+    target: str | None,
+    files: tuple[str, ...],
+    session_id: str | None,
+    agent: str | None,
+    as_json: bool,
+) -> None:
+    """Tell other agents something. EVENT_TYPE is `milestone`, `solution` or a word of your own."""
+    reply = connect(session_id, agent).broadcast(event_type, summary, namespace, target, files)
+    if as_json:
+        echo_json(reply)
+    else:
+        click.echo(f"Sent to {', '.join(event['namespace'] for event in reply['events'])}.")
+
+
+@click.command()
+@click.option("--since", "--since-id", "since_id", type=click.IntRange(0), help="Only events after this id.")
+@click.option("--limit", type=click.IntRange(1), help="At most this many: the first after --since, else the newest.")
+@click.option("--follow", "-f", is_flag=True, help="Go on with new events until interrupted.")
+@namespace_option
+@session_option
+@json_option
+@home_option
+def events(
+    since_id: int | None, limit: int | None, follow: bool, namespace: str | None, session_id: str | None, as_json: bool
+) -> None:
+    """Show events. With --json that is one page object or, with --follow, one event a line."""
+    from . import display
+
+    client = connect(session_id)
+    page = client.events(since_id or 0, namespace=namespace)
+    page["gap"] &= since_id is not None
+    while page["more"] and (since_id is None or limit is None or len(page["events"]) < limit):
+        rest = client.events(page["next"], namespace=namespace)
+        page = {**rest, "events": page["events"] + rest["events"], "gap": page["gap"] or rest["gap"]}
+    if limit and since_id is None:
+        page["events"] = page["events"][-limit:]
+    elif limit and len(page["events"]) > limit:
+        page = {**page, "events": page["events"][:limit], "next": page["events"][limit - 1]["id"], "more": True}
+    if as_json and not follow:
+        echo_json(page)
+        return
+    if page["gap"]:
+        click.echo(f"Some events after {since_id} are no longer kept.", err=True)
+    if not page["events"] and not follow:
+        click.echo("No events.")
+    write = echo_json if as_json else lambda event: display.show(display.event(event), wrap=False)
+    with suppress(KeyboardInterrupt):
+        for event in page["events"]:
+            write(event)
+        for event in client.stream(page["next"], namespace=namespace) if follow else ():
+            write(event)
+
+
+@click.command()
+@click.argument("action", type=click.Choice(get_args(types.SubscriptionAction), case_sensitive=False), default="list")
+@click.argument("namespaces", nargs=-1)
+@session_option
+@json_option
+@home_option
+def subscriptions(
+    action: types.SubscriptionAction, namespaces: tuple[str, ...], session_id: str | None, as_json: bool
+) -> None:
+    """List the namespaces, or change which ones a session receives."""
+    names = [name for argument in namespaces for name in argument.split(",") if name.strip()]
+    if action in ("subscribe", "unsubscribe") and not names:
+        raise click.UsageError(f"Name the namespaces: sulcus subscriptions {action} api ops --session ID")
+    client = connect(session_id if action == "list" else _required(session_id))
+    reply = client.subscriptions(action, names)
+    if as_json:
+        echo_json(reply)
+        return
+    if client.session_id:
+        click.echo(f"Subscribed: {', '.join(reply['subscribed']) or 'none'}")
+    click.echo(f"Available: {', '.join(reply['available']) or 'none'}")
+
+
+def _required(session_id: str | None) -> str:
+    """In Claude Code's shell, a command speaks for the session that ran it."""
+    if session_id := session_id or os.environ.get("CLAUDE_CODE_SESSION_ID"):
+        return session_id
+    raise click.UsageError("Name the session with --session ID, or set SULCUS_SESSION_ID.")

@@ -1,0 +1,104 @@
+"""`sulcus demo`: the main job, with a real daemon, a scratch repository and the real hook."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from sulcusd import launch
+from sulcusd.home import Home
+
+from ..client import Client
+
+
+@click.command()
+def demo() -> None:
+    """Show a collision, an overlap and a broadcast. It uses a scratch home, and leaves nothing behind."""
+    if not shutil.which("git"):
+        raise click.ClickException("The demo needs git on PATH.")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    with tempfile.TemporaryDirectory(prefix="sulcus-demo-") as scratch:
+        home = Home(Path(scratch, "home"))
+        try:
+            _play(home, _make_repository(Path(scratch, "shop")))
+        finally:
+            launch.stop(home)
+    click.echo("\nThe daemon has stopped and the scratch files are gone. The README says how to wire your own agents.")
+
+
+def _play(home: Home, shop: Path) -> None:
+    from . import display
+
+    about, _ = launch.start(home)
+    click.echo(f"Started a daemon (pid {about['pid']}) for Claude Code sessions in a scratch repository, `shop`.")
+    first = _Agent(home, shop, "3f2a9c1e-5d47-4b0a-9e36-7c1d2b8f4a60")
+
+    _step("1. claude-3f2a gets a prompt and edits src/cart.py. It is alone, so it is told nothing.")
+    first.show(first.prompt("Verify webhook signature") + first.edit("src/cart.py"), expect="")
+    _step("2. claude-b71c starts, and is asked for much the same thing.")
+    second = _Agent(home, shop, "b71c04d8-92e3-4f5a-8a1b-6d0e3c9f7b25")
+    second.show(second.prompt("Add a webhook signature check to checkout"), expect="[OVERLAP]")
+    _step("3. claude-b71c edits src/cart.py too.")
+    second.show(second.edit("src/cart.py"), expect="[CONFLICT]")
+    _step("4. An agent in `billing` broadcasts a milestone. claude-3f2a hears it all at its next tool call.")
+    client = Client(home.path, agent="billing")
+    client.broadcast("milestone", "Published the v2 header", "billing", "shop", ["proto/v2.proto"])
+    first.show(first.edit("src/webhook.py"), expect="[milestone.reached]")
+    _step("5. Nothing is said twice.")
+    first.show(first.edit("src/cart.py"), expect="")
+    _step("6. What you see with `sulcus status`:")
+    display.show(display.status(client.status(), client.mode))
+
+
+class _Agent:
+    def __init__(self, home: Home, checkout: Path, session_id: str) -> None:
+        self._home = home
+        self._checkout = checkout
+        self._session_id = session_id
+        self._hook("SessionStart", source="startup")
+
+    def prompt(self, text: str) -> str:
+        return self._hook("UserPromptSubmit", prompt=text)
+
+    def edit(self, path: str) -> str:
+        file = self._checkout / path
+        with file.open("a") as source:
+            source.write(f"# edited by claude-{self._session_id[:4]}\n")
+        return self._hook("PostToolUse", tool_name="Edit", tool_input={"file_path": str(file)})
+
+    def show(self, told: str, expect: str) -> None:
+        for line in (told or "(the hook prints nothing)").splitlines():
+            click.secho(f"   {line}", fg="red" if "[CONFLICT]" in line else "yellow" if "[OVERLAP]" in line else None)
+        if expect not in told or (told and not expect):
+            log = Path(self._home.log).read_text()
+            raise click.ClickException(f"The hook should have said {expect or 'nothing'}. The log:\n{log}")
+
+    def _hook(self, event: str, **fields: object) -> str:
+        from ..programs import program
+
+        payload = {"session_id": self._session_id, "cwd": str(self._checkout), "hook_event_name": event, **fields}
+        command = [sys.executable, program("sulcus-hook"), "claude", "--home", self._home.path]
+        output = subprocess.run(command, input=json.dumps(payload), capture_output=True, text=True, check=True).stdout
+        return str(json.loads(output)["hookSpecificOutput"]["additionalContext"]) if output else ""
+
+
+def _make_repository(root: Path) -> Path:
+    (root / "src").mkdir(parents=True)
+    (root / "src/cart.py").write_text("def total(items):\n    return sum(items)\n")
+    # The user's git settings could sign commits, run hooks or point at another repository.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    git = ["git", "-c", "user.name=demo", "-c", "user.email=demo@example.com", "-c", "init.defaultBranch=main"]
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        subprocess.run(git + arguments, cwd=root, env=environment, capture_output=True, check=True)
+    return root
+
+
+def _step(text: str) -> None:
+    click.secho(f"\n{text}", bold=True)

@@ -1,0 +1,113 @@
+"""The bus in a terminal. Whatever a peer chose goes through `line`, so it is never markup or an escape."""
+
+import time
+from collections.abc import Callable
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from sulcusd.errors import SulcusError
+from sulcusd.text import age, one_line
+
+from .. import types
+
+_KINDS = {"same_checkout": "same checkout", "other_checkout": "different checkouts", "unplaced": "checkout unknown"}
+_LIVENESS = {"live": "green", "idle": "yellow", "offline": "dim"}
+_HAZARDS = {"territory.conflict": "red", "intent.overlap": "yellow"}
+
+
+def line(text: str, style: str = "", limit: int = 500) -> Text:
+    return Text(one_line(text, limit), style)
+
+
+def show(content: RenderableType, *, wrap: bool = True) -> None:
+    console = Console()
+    if not console.is_terminal:
+        console.width = max(console.width, 160)
+    console.print(content, soft_wrap=not wrap)
+
+
+def watch(render: Callable[[], RenderableType]) -> None:
+    with Live(auto_refresh=False) as live:
+        while True:
+            try:
+                content = render()
+            except SulcusError as error:
+                content = line(error.message, "red")
+            if live.console.is_terminal:
+                live.update(content, refresh=True)
+            else:
+                show(content)
+            time.sleep(1)
+
+
+def status(state: types.Status, mode: types.Mode | None) -> RenderableType:
+    parts: list[RenderableType] = [
+        line("The daemon is running.", "green")
+        if mode == "daemon"
+        else line("The daemon is not running (direct mode). Start it with `sulcusd start`.", "yellow")
+    ]
+    if state["territory_conflicts"] or state["intent_overlaps"]:
+        parts += ["", hazards(state, state["peers"])]
+    parts += ["", _peers(state) if state["peers"] else line("No sessions. `sulcus demo` shows what would be here.")]
+    if state["truncated"]:
+        parts.append(line("There is more than fits here. Narrow it with --namespace.", "dim"))
+    if state["recent_events"]:
+        parts += ["", line("Recent events", "bold"), *map(event, state["recent_events"])]
+    return Group(*parts)
+
+
+def hazards(found: types.Status | types.Heartbeat, peers: list[types.Peer]) -> RenderableType:
+    names = {peer["session_id"]: peer["name"] for peer in peers}
+
+    def who(sessions: list[str]) -> str:
+        more = f" and {len(sessions) - 5} more" if len(sessions) > 5 else ""
+        return ", ".join(names.get(session, session) for session in sessions[:5]) + more
+
+    return Group(
+        *(
+            line(f"CONFLICT {each['path']}: {who(each['sessions'])} ({_KINDS[each['kind']]})", "bold red")
+            for each in found["territory_conflicts"]
+        ),
+        *(
+            line(f"OVERLAP {', '.join(each['terms'][:8])}: {who(each['sessions'])}", "yellow")
+            for each in found["intent_overlaps"]
+        ),
+    )
+
+
+def event(item: types.Event) -> Text:
+    is_hazard = item["origin"] == "bus"
+    files = f" [{', '.join(item['files_touched'])}]" if item["files_touched"] and not is_hazard else ""
+    return Text(" ").join(
+        [
+            Text(f"{item['id']:>4} {time.strftime('%H:%M:%S', time.localtime(item['created_at']))}", "dim"),
+            line(item["event_type"], _HAZARDS.get(item["event_type"], "") if is_hazard else "cyan"),
+            line(f"({item['agent_label']}/{item['namespace']})", "dim"),
+            line(item["summary"] + files),
+        ]
+    )
+
+
+def _peers(state: types.Status) -> Table:
+    contested = {(session, each["path"]) for each in state["territory_conflicts"] for session in each["sessions"]}
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for heading in ("Session", "Namespace", "Branch", "State", "Intent", "Files"):
+        table.add_column(heading, overflow="fold", no_wrap=heading in ("Session", "State"))
+    for peer in sorted(state["peers"], key=lambda peer: (peer["namespace"], peer["name"])):
+        held = sorted(peer["files_touched"], key=lambda path: (peer["session_id"], path) not in contested)
+        files = [line(path, "red" if (peer["session_id"], path) in contested else "", 80) for path in held[:3]]
+        if len(held) > 3:
+            files.append(line(f"+{len(held) - 3} more", "dim"))
+        doing = peer["status"] if peer["liveness"] == "live" else peer["liveness"]
+        table.add_row(
+            line(peer["name"], "bold"),
+            line(peer["namespace"]),
+            line(peer["git_branch"] or "", limit=40),
+            line(f"{doing} {age(peer['age_seconds'])}", _LIVENESS[peer["liveness"]]),
+            line(peer["current_intent"] or "", limit=120),
+            Text("\n").join(files),
+        )
+    return table

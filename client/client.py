@@ -1,0 +1,177 @@
+"""The blocking client."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, Self, cast
+
+from sulcusd import errors
+from sulcusd.errors import SulcusError
+from sulcusd.home import Home
+
+from . import types
+from .stream import Stream
+from .transport import Transport
+
+StrPath = str | os.PathLike[str]
+
+
+class Client:
+    """Talks to the daemon or, when none runs, to the store itself. Safe across threads and forks.
+
+    With `autostart`, a call that finds no daemon is answered directly and then starts one.
+    """
+
+    def __init__(
+        self,
+        home: StrPath | None = None,
+        agent: str | None = None,
+        session_id: str | None = None,
+        autostart: bool = False,
+        timeout: float = 5.0,
+    ) -> None:
+        if not isinstance(timeout, int | float) or not timeout > 0:
+            raise SulcusError(errors.INVALID_PARAMS, "`timeout` is a positive number of seconds.")
+        self.agent = agent
+        self.session_id = session_id
+        self._transport = Transport(Home(home), autostart=autostart, timeout=timeout)
+
+    @property
+    def mode(self) -> types.Mode | None:
+        """Who answered the last call. None before the first."""
+        return self._transport.mode
+
+    def heartbeat(
+        self,
+        *,
+        session_id: str | None = None,
+        harness: str | None = None,
+        namespace: str | None = None,
+        subscribed_namespaces: Iterable[str] | None = None,
+        git_branch: str | None = None,
+        status: types.SessionStatus | None = None,
+        current_intent: str | None = None,
+        files_touched: Iterable[StrPath] | None = None,
+        workspace_root: StrPath | None = None,
+        repository: str | None = None,
+    ) -> types.Heartbeat:
+        """Say that the session is alive, and learn its conflicts and overlaps. An omitted field keeps its value."""
+        reply = self._write(
+            "heartbeat",
+            session_id,
+            harness=harness,
+            namespace=namespace,
+            subscribed_namespaces=_listed(subscribed_namespaces),
+            git_branch=git_branch,
+            status=status,
+            current_intent=current_intent,
+            files_touched=_listed(files_touched),
+            workspace_root=_plain(workspace_root),
+            repository=repository,
+        )
+        return cast(types.Heartbeat, reply)
+
+    def release(self, resources: Iterable[StrPath], *, session_id: str | None = None) -> types.Released:
+        """Take files out of the session's territory."""
+        return cast(types.Released, self._write("release", session_id, resources=_listed(resources)))
+
+    def broadcast(
+        self,
+        event_type: str,
+        summary: str,
+        namespace: str | None = None,
+        target_namespace: str | None = None,
+        files_touched: Iterable[StrPath] | None = None,
+        *,
+        session_id: str | None = None,
+    ) -> types.Broadcast:
+        """Publish one event per target namespace (comma-separated, or `all`), or one in the source namespace."""
+        reply = self._write(
+            "broadcast",
+            session_id,
+            event_type=event_type,
+            summary=summary,
+            namespace=namespace,
+            target_namespace=target_namespace,
+            files_touched=_listed(files_touched),
+        )
+        return cast(types.Broadcast, reply)
+
+    def subscriptions(
+        self,
+        action: types.SubscriptionAction = "list",
+        namespaces: Iterable[str] | None = None,
+        *,
+        session_id: str | None = None,
+    ) -> types.Subscriptions:
+        """List or change the namespaces that the session receives besides its own."""
+        reply = self._write("subscriptions", session_id, action=action, namespaces=_listed(namespaces))
+        return cast(types.Subscriptions, reply)
+
+    def status(
+        self,
+        namespace: str | None = None,
+        since_id: int | None = None,
+        limit: int | None = None,
+        *,
+        include_offline: bool = False,
+        session_id: str | None = None,
+    ) -> types.Status:
+        """Peers, hazards and recent events, for the namespace, else the session, else the whole tenant."""
+        params = self._params(
+            session_id, namespace=namespace, since_id=since_id, limit=limit, include_offline=include_offline
+        )
+        return cast(types.Status, self._transport.call("status", params))
+
+    def events(
+        self,
+        since_id: int = 0,
+        limit: int | None = None,
+        *,
+        namespace: str | None = None,
+        session_id: str | None = None,
+    ) -> types.EventPage:
+        """One page of the events after `since_id`. Pass its `next` as the next `since_id`."""
+        params = self._params(session_id, namespace=namespace, since_id=since_id, limit=limit)
+        return cast(types.EventPage, self._transport.call("events", params))
+
+    def stream(
+        self, since_id: int | None = 0, *, namespace: str | None = None, session_id: str | None = None
+    ) -> Stream:
+        """The events after `since_id` (None: from now on), for ever. A `bus.gap` event stands for lost ones."""
+        return Stream(self._transport, self._params(session_id, namespace=namespace, since_id=since_id))
+
+    def close(self) -> None:
+        """Drop the connection. A later call makes a new one."""
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _params(self, session_id: str | None, **fields: Any) -> dict[str, Any]:
+        fields["session_id"] = self.session_id if session_id is None else session_id
+        return {name: value for name, value in fields.items() if value is not None}
+
+    def _write(self, method: str, session_id: str | None, **fields: Any) -> object:
+        params = self._params(session_id, agent_label=self.agent, cwd=_working_directory(), **fields)
+        return self._transport.call(method, params, writes=True)
+
+
+def _plain(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _listed(values: object) -> object:
+    """Anything but a collection goes as it is, for the engine to refuse: a string is not a list of its letters."""
+    if isinstance(values, Iterable) and not isinstance(values, str | bytes | dict):
+        return [_plain(value) for value in values]
+    return _plain(values)
+
+
+def _working_directory() -> str | None:
+    try:
+        return os.getcwdb().decode()
+    except (OSError, UnicodeDecodeError):
+        return None

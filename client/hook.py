@@ -1,0 +1,135 @@
+"""`sulcus-hook HARNESS`: hand standard input to the daemon, print its answer, and exit 0 whatever happens.
+
+It runs at every tool call, so the usual path imports only `_socket`, and packs its one frame by hand.
+"""
+
+import _socket
+import _thread
+import os
+import sys
+import time
+
+from sulcusd import __version__, limits
+from sulcusd.home import Home
+
+_USAGE = "usage: sulcus-hook HARNESS [--home DIR], with the harness's payload on standard input"
+_SUCCESS = b"\x94\x01\x01\xc0"
+_LENGTH_BYTES = {0xD9: 1, 0xDA: 2, 0xDB: 4}  # By the first byte of a MessagePack string.
+
+
+def main() -> None:
+    started = time.time()
+    arguments = sys.argv[1:]
+    home = Home(_take_option(arguments, "--home"))
+    try:
+        _thread.start_new_thread(_give_up_in_time, (home,))
+        if not arguments or arguments[0].startswith("-"):
+            os.write(2, f"{_USAGE}\n".encode())
+            raise ValueError(_USAGE)
+        params: dict[str, object] = {
+            "harness": arguments[0],
+            "payload": _read_input(),
+            "idempotency_key": f"{int(started * 1000):x}{os.urandom(8).hex()}",
+            # Still worth applying after we have given up, but nothing may count as told by then.
+            "expires_at": started + limits.HOOK_EXPIRY_SECONDS,
+            "reply_by": started + limits.HOOK_SECONDS - 0.05,
+        }
+        reply = _ask_daemon(home, params)
+        if reply is None:
+            _fall_back(home, params, started)
+        else:
+            _print(reply)
+    except BaseException as error:
+        home.note("hook", f"gave up: {getattr(error, 'code', type(error).__name__)}: {error}")
+    os._exit(0)
+
+
+def _give_up_in_time(home: Home) -> None:
+    """A thread, since a signal handler would wait for a blocked SQLite call."""
+    time.sleep(limits.HOOK_SECONDS)
+    _thread.start_new_thread(home.note, ("hook", f"gave up: timeout: not done within {limits.HOOK_SECONDS} s"))
+    time.sleep(0.03)
+    os._exit(0)
+
+
+def _take_option(arguments: list[str], name: str) -> str | None:
+    for position, argument in enumerate(arguments):
+        if argument.startswith(name + "="):
+            return arguments.pop(position)[len(name) + 1 :]
+        if argument == name and position + 1 < len(arguments):
+            del arguments[position]
+            return arguments.pop(position)
+    return None
+
+
+def _read_input() -> bytes:
+    data = sys.stdin.buffer.read(limits.FRAME_BYTES - 1024)
+    if sys.stdin.buffer.read(1):
+        while sys.stdin.buffer.read(1 << 20):
+            pass  # A harness may take a broken pipe for a failed hook.
+        raise ValueError(f"the payload is over {limits.FRAME_BYTES >> 20} MiB")
+    return data
+
+
+def _ask_daemon(home: Home, params: dict[str, object]) -> bytes | None:
+    """The reply, or None for anything out of the ordinary, which the full client then deals with."""
+    fields = {**params, "client_version": __version__}
+    body = b"".join(_pack(name) + _pack(value) for name, value in fields.items())
+    socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    try:
+        home.reach_socket(socket.connect)
+        socket.sendall(b"\x94\x00\x01\xa4hook\x91\xde" + len(fields).to_bytes(2) + body)
+        socket.shutdown(_socket.SHUT_WR)
+        received = b""
+        while data := socket.recv(65536):
+            received += data
+            if not _SUCCESS.startswith(received[:4]):
+                break
+            if (reply := _unpack_string(received[4:])) is not None:
+                return reply
+    except OSError:
+        pass
+    finally:
+        socket.close()
+    return None
+
+
+def _fall_back(home: Home, params: dict[str, object], started: float) -> None:
+    import gc
+
+    gc.disable()  # Collecting during these imports is a tenth of their cost, and we exit soon.
+    from sulcusd import launch
+
+    from .transport import Transport
+
+    transport = Transport(home, autostart=False, timeout=started + limits.HOOK_SECONDS - 0.05 - time.time())
+    _print(transport.call("hook", params, writes=True).encode())
+    if transport.mode == "direct":
+        launch.autostart(home)
+
+
+def _print(reply: bytes) -> None:
+    if reply:
+        sys.stdout.buffer.write(reply + b"\n")
+        sys.stdout.buffer.flush()
+
+
+def _pack(value: object) -> bytes:
+    if isinstance(value, bytes):
+        return b"\xc6" + len(value).to_bytes(4) + value
+    if isinstance(value, str):
+        text = value.encode(errors="replace")
+        return b"\xdb" + len(text).to_bytes(4) + text
+    assert isinstance(value, float)
+    double = memoryview(bytearray(8)).cast("d")
+    double[0] = value
+    return b"\xcb" + int.from_bytes(double.tobytes(), sys.byteorder).to_bytes(8)
+
+
+def _unpack_string(data: bytes) -> bytes | None:
+    """None until all of it has come."""
+    if not data:
+        return None
+    start = 1 + _LENGTH_BYTES.get(data[0], 0)
+    length = int.from_bytes(data[1:start]) if start > 1 else data[0] - 0xA0
+    return data[start:] if len(data) == start + length else None

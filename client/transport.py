@@ -1,0 +1,121 @@
+"""Getting one call to whoever owns the store: the daemon if there is one, else this process."""
+
+import os
+import time
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from sulcusd import __version__, errors, limits, wire
+from sulcusd.connection import Connection
+from sulcusd.errors import SulcusError
+from sulcusd.home import Home
+
+from .types import Mode
+
+_IDLE_CONNECTIONS = 8
+
+
+class Transport:
+    def __init__(self, home: Home, *, autostart: bool, timeout: float) -> None:
+        self.home = home
+        self.timeout = timeout
+        self.mode: Mode | None = None
+        self.clock: Callable[[], float] = time.time
+        self._autostart = autostart
+        # A thread takes a connection for the length of a call, so there is no lock to contend for or to fork with.
+        self._idle: list[Connection] = []
+        _transports.add(self)
+
+    def call(self, method: str, params: dict[str, Any], *, writes: bool = False) -> Any:
+        deadline = time.monotonic() + self.timeout
+        if writes and "idempotency_key" not in params:
+            now = time.time()
+            # Keys that sort by time keep new receipts on one page of the store.
+            params["idempotency_key"] = f"{int(now * 1000):x}{os.urandom(8).hex()}"
+            params["expires_at"] = now + min(self.timeout, limits.RECEIPT_MAX_SECONDS - 1)
+            deadline = min(deadline, time.monotonic() + limits.RECEIPT_MAX_SECONDS)
+        encoded = wire.encode_params(params)
+        attempt_direct, pause = None, 0.001
+        while True:
+            try:
+                if connection := self._take_connection(deadline):
+                    return self._call_daemon(connection, method, encoded, deadline)
+                attempt_direct = attempt_direct or self.direct(method, encoded)
+                if (result := attempt_direct()) is not None:
+                    return wire.decode(result)
+            except (ConnectionError, BlockingIOError, TimeoutError):
+                pass  # The key makes it safe to send the same request again, to whoever answers next.
+            if time.monotonic() >= deadline:
+                raise self._timed_out(writes)
+            time.sleep(min(pause * (0.5 + os.urandom(1)[0] / 256), max(0.0, deadline - time.monotonic())))
+            pause = min(pause * 1.5, 0.01)
+
+    def direct(self, method: str, encoded: bytes) -> Callable[[], bytes | None]:
+        """A function that tries the call in this process, and gives None while someone else owns the store."""
+        from sulcusd import launch
+        from sulcusd.engine.direct import DirectCall
+
+        call = DirectCall(self.home, method, encoded, self.clock)
+
+        def attempt() -> bytes | None:
+            if (result := call.attempt()) is not None:
+                self.mode = "direct"
+                if self._autostart:
+                    launch.autostart(self.home)
+            return result
+
+        return attempt
+
+    def connect(self, deadline: float) -> Connection | None:
+        """A new connection, to a daemon that is no older than this client if that can be arranged."""
+        connection = Connection.open(self.home)
+        if connection and wire.is_newer(__version__, connection.hello(deadline)["version"]):
+            from sulcusd import launch
+
+            if launch.replace(self.home, connection, deadline):
+                raise ConnectionResetError("The daemon is being replaced.")
+        return connection
+
+    def close(self) -> None:
+        self._idle = []  # A connection closes when the last reference to it goes.
+
+    def _take_connection(self, deadline: float) -> Connection | None:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self.connect(deadline)
+
+    def _call_daemon(self, connection: Connection, method: str, encoded: bytes, deadline: float) -> Any:
+        try:
+            result = connection.call(method, encoded, deadline)
+        except SulcusError:
+            self._keep(connection)
+            raise
+        except BaseException:
+            connection.close()  # A reply may still be on its way.
+            raise
+        self._keep(connection)
+        return result
+
+    def _keep(self, connection: Connection) -> None:
+        self.mode = "daemon"
+        if len(self._idle) < _IDLE_CONNECTIONS:
+            self._idle.append(connection)
+
+    def _timed_out(self, writes: bool) -> SulcusError:
+        outcome = " The write may or may not have been applied." if writes else ""
+        return SulcusError(
+            errors.TIMEOUT,
+            f"The owner of the store in {self.home.path} did not answer within {self.timeout:.3g} s.{outcome} "
+            "`sulcusd status` says whether a daemon is stuck.",
+        )
+
+
+def _forget_connections() -> None:
+    for transport in _transports:
+        transport.close()
+
+
+_transports: "weakref.WeakSet[Transport]" = weakref.WeakSet()
+os.register_at_fork(after_in_child=_forget_connections)

@@ -1,0 +1,90 @@
+"""The shapes of results. All are plain dicts; times are Unix seconds."""
+
+from typing import Literal, TypedDict
+
+SessionStatus = Literal["working", "idle", "compacting", "offline"]
+SubscriptionAction = Literal["subscribe", "unsubscribe", "set", "list"]
+Mode = Literal["daemon", "direct"]
+
+
+class Peer(TypedDict):
+    session_id: str
+    name: str
+    agent_label: str
+    harness: str | None
+    parent_session_id: str | None
+    namespace: str
+    subscribed_namespaces: list[str]
+    git_branch: str | None
+    status: SessionStatus
+    current_intent: str | None
+    files_touched: list[str]
+    workspace_root: str | None
+    liveness: Literal["live", "idle", "offline"]
+    age_seconds: float
+
+
+class Conflict(TypedDict):
+    path: str
+    sessions: list[str]
+    namespaces: list[str]
+    kind: Literal["same_checkout", "other_checkout", "unplaced"]
+
+
+class Overlap(TypedDict):
+    sessions: list[str]
+    namespaces: list[str]
+    terms: list[str]
+
+
+class Event(TypedDict):
+    id: int
+    event_type: str
+    agent_label: str
+    session_id: str | None
+    namespace: str
+    summary: str
+    files_touched: list[str]
+    created_at: float
+    origin: str
+    source_namespace: str
+    sessions: list[str]
+    namespaces: list[str]
+
+
+class Heartbeat(TypedDict):
+    session: Peer
+    territory_conflicts: list[Conflict]
+    intent_overlaps: list[Overlap]
+
+
+class Released(TypedDict):
+    released: list[str]
+    files_touched: list[str]
+
+
+class Broadcast(TypedDict):
+    events: list[Event]
+
+
+class EventPage(TypedDict):
+    events: list[Event]
+    next: int
+    more: bool
+    gap: bool
+
+
+class Status(TypedDict):
+    peers: list[Peer]
+    territory_conflicts: list[Conflict]
+    intent_overlaps: list[Overlap]
+    truncated: bool
+    recent_events: list[Event]
+    next: int
+    more: bool
+    gap: bool
+
+
+class Subscriptions(TypedDict):
+    subscribed: list[str]
+    available: list[str]
