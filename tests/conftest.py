@@ -1,0 +1,61 @@
+import os
+from contextlib import suppress
+
+import psutil
+import pytest
+from hypothesis import settings
+
+from support.bus import Bus
+from support.git import make_repository
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    """A scratch HOME and working directory. Whatever the test started, however detached, ends with it."""
+    for name in list(os.environ):
+        if name.startswith(("SULCUS", "GIT_", "XDG_", "CLAUDE", "CODEX", "GEMINI", "CURSOR", "COPILOT")):
+            monkeypatch.delenv(name)
+    for name in ("user", "work"):
+        (tmp_path / name).mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("SULCUS_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("SULCUS_AUTOSTART", "0")
+    monkeypatch.setenv("STARTED_BY_TEST", str(tmp_path))
+    monkeypatch.chdir(tmp_path / "work")
+    before = set(psutil.pids())
+    yield tmp_path
+    for pid in set(psutil.pids()) - before:
+        with suppress(psutil.Error):
+            if (process := psutil.Process(pid)).environ().get("STARTED_BY_TEST") == str(tmp_path):
+                process.kill()
+
+
+def _bus(tmp_path, mode):
+    bus = Bus(tmp_path / "home", mode)
+    bus.restart()
+    yield bus
+    bus.stop(kill=True)
+    assert "Traceback" not in bus.log()
+
+
+@pytest.fixture(params=["daemon", "direct"])
+def bus(request, tmp_path):
+    yield from _bus(tmp_path, request.param)
+
+
+@pytest.fixture
+def daemon_bus(tmp_path):
+    yield from _bus(tmp_path, "daemon")
+
+
+@pytest.fixture
+def direct_bus(tmp_path):
+    yield from _bus(tmp_path, "direct")
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return make_repository(tmp_path / "shop")

@@ -1,0 +1,27 @@
+"""Real parts for tests: daemons, repositories, the installed commands."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+BIN = Path(sys.executable).parent
+
+
+def wait_for(condition, seconds=20):
+    """Return the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(0.005)
+    return value
+
+
+def run(command, *arguments, env=None, **options):
+    """Run an installed command."""
+    options.setdefault("timeout", 60)
+    options.setdefault("text", not isinstance(options.get("input"), bytes))
+    return subprocess.run(
+        [BIN / command, *map(str, arguments)], capture_output=True, env=os.environ | (env or {}), **options
+    )

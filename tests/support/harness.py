@@ -1,0 +1,49 @@
+"""Sessions made of recorded payloads."""
+
+import json
+from pathlib import Path
+
+PAYLOADS = Path(__file__).parent.parent / "payloads"
+FIRST = "3f2a9c1e-5d47-4b0a-9e36-7c1d2b8f4a60"
+SECOND = "b71c04d8-92e3-4f5a-8a1b-6d0e3c9f7b25"
+THIRD = "9d05e6f1-0a2b-4c3d-8e4f-5a6b7c8d9e0f"
+
+
+def recorded(folder, name, checkout, **fields):
+    """A recorded payload, moved to this checkout."""
+    text = (PAYLOADS / folder / f"{name}.json").read_text()
+    return json.loads(text.replace("/home/dev/shop", json.dumps(str(checkout))[1:-1])) | fields
+
+
+def told(output):
+    """The lines of the peers block in a hook's output."""
+    if not output:
+        return []
+    reply = json.loads(output)
+    assert list(reply) == ["hookSpecificOutput"]
+    assert list(reply["hookSpecificOutput"]) == ["hookEventName", "additionalContext"]
+    opening, *lines, closing = reply["hookSpecificOutput"]["additionalContext"].splitlines()
+    assert (opening, closing) == ("<sulcus-peers>", "</sulcus-peers>")
+    return lines
+
+
+class Claude:
+    def __init__(self, bus, checkout, session_id, **fields):
+        self.bus = bus
+        self.checkout = checkout
+        self.fields = {"session_id": session_id, **fields}
+
+    def send(self, name, **fields):
+        return told(self.bus.hook(recorded("claude-code", name, self.checkout, **self.fields | fields)))
+
+    def prompt(self, text):
+        return self.send("UserPromptSubmit", prompt=text)
+
+    def edit(self, path="src/cart.py"):
+        return self.send("PostToolUse-Edit", tool_input={"file_path": str(self.checkout / path)})
+
+    def read(self):
+        return self.send("PostToolUse-Read")
+
+    def subagent(self, agent_id):
+        return Claude(self.bus, self.checkout, **self.fields, agent_id=agent_id)
