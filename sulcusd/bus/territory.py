@@ -79,14 +79,13 @@ class Territory:
                 continue
             anywhere = list(by_repository.get(None, {}).values())
             placed = [list(group.values()) for repository, group in by_repository.items() if repository is not None]
-            reported = False
+            reported: set[str] = set()
             for group in placed:
                 for holders in _by_spelling(group + anywhere):
                     if any(holding.file.repository is not None for _, holding in holders) and _has_rivals(holders):
-                        reported = True
+                        reported.update(holding.file.path for _, holding in holders)
                         yield holders
-            if not reported:
-                yield from filter(_has_rivals, _by_spelling(anywhere))
+            yield from filter(_has_rivals, _by_spelling([one for one in anywhere if one[1].file.path not in reported]))
 
     def _rivals(self, session: Session, file: File) -> Iterator[Holder]:
         by_repository = self._holders.get(fold(file.path), {})

@@ -1,0 +1,76 @@
+import pytest
+
+from sulcusd.harness.prompt import intent_of, is_synthetic
+from sulcusd.harness.secrets import redact
+
+
+@pytest.mark.parametrize(
+    ("prompt", "intent"),
+    [
+        ("Add a discount module.\nIt should…", "Add a discount module."),
+        ("\ufeff\r\n\r\n  Add a discount\r\nmore", "Add a discount"),
+        ("Hi Claude!\n\n## Task\n- Verify webhook signature", "Verify webhook signature"),
+        ("```\nTraceback (most recent call last)\n```\nWhy does checkout crash?", "Why does checkout crash?"),
+        ("<ide_opened_file>src/a.py</ide_opened_file>\nRename the cart", "Rename the cart"),
+        ("<task>\nRename the cart\n</task>", "Rename the cart"),
+        ("[Image #1] match this design", "match this design"),
+        ("fix #412", "fix #412"),
+        ("/review the cart", "/review the cart"),
+        ("检查支付签名", "检查支付签名"),
+        ("word " * 100, ("word " * 24).strip() + "…"),
+        *((prompt, None) for prompt in ("continue", "Yes, go ahead!", "OK thanks", "2", "/compact", "", "继续", "…")),
+    ],
+)
+def test_the_first_meaningful_line(prompt, intent):
+    assert intent_of(prompt, 120) == intent
+
+
+def test_synthetic_prompts():
+    assert is_synthetic("<task-notification>\n<task-id>a8</task-id>")
+    assert is_synthetic("<system-reminder>Be brief</system-reminder>\n")
+    assert not is_synthetic("<system-reminder>Be brief</system-reminder>\nRename the cart")
+
+
+# Assembled here, so that no scanner takes this file for a leak.
+BODY = "a1B2c3D4e5F6g7H8i9J0"
+
+
+@pytest.mark.parametrize(
+    ("line", "secret"),
+    [
+        *((f"use {prefix}{BODY} here", BODY) for prefix in ("sk-ant-api03-", "ghp_", "xoxb-", "glpat-", "AIza", "")),
+        ("use AKIA" + "IOSFODNN7EXAMPLE here", "IOSFODNN7"),
+        ("use postgres://admin:p@ssw0rd@db/shop here", "ssw0rd"),
+        ("use DB_PASSWORD=swordfish here", "swordfish"),
+        ('use {"api_key": "two words"} here', "words"),
+        ("use it: the password is Tr0ub4dor here", "Tr0ub4dor"),
+        ("use password: swordfish here", "swordfish"),
+        ("use -H 'Authorization: Bearer abc.def' here", "abc.def"),
+        ("use curl -u me:swordfish here", "swordfish"),
+        ("use --token swordfish here", "swordfish"),
+        ("use 0123456789abcdef0123456789abcdef here", "89abcdef"),
+    ],
+)
+def test_secrets_are_removed(line, secret):
+    intent = intent_of(line, 120)
+    assert secret not in intent
+    assert intent.startswith("use ") and intent.endswith(" here") and "[redacted]" in intent
+
+
+def test_a_secret_across_the_cut_is_removed():
+    assert "ghp_" not in intent_of(f"{'word ' * 22}ghp_{BODY}", 120)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Fix the password reset flow",
+        "Refresh the token when it expires",
+        "Add basic auth and bearer tokens to src/auth/token_store.py",
+        "Rename AbstractSingletonProxyFactoryBean in migrations/0007_add_user_profile_table.py",
+        "Make the tests pass for #412",
+        "See https://example.com/acme/shop/issues/412",
+    ],
+)
+def test_ordinary_lines_are_left_alone(line):
+    assert redact(line) == line
