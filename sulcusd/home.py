@@ -22,6 +22,26 @@ def default_path() -> str:
     return os.path.expanduser(base + "/sulcusd")
 
 
+class Alias:
+    """A short path to a directory, until it is closed."""
+
+    def __init__(self, directory: str) -> None:
+        self._descriptor: int | None = None
+        if sys.platform == "linux":
+            self._descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+            self.path = f"/proc/self/fd/{self._descriptor}"
+        else:
+            # chdir would do, but it is not safe among threads.
+            self.path = f"/tmp/sulcusd-{os.urandom(12).hex()}"
+            os.symlink(directory, self.path)
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+        elif os.path.islink(self.path):
+            os.unlink(self.path)
+
+
 class Home:
     def __init__(self, path: "str | os.PathLike[str] | None" = None) -> None:
         self.path = os.path.abspath(os.path.expanduser(path or os.environ.get("SULCUS_HOME") or default_path()))
@@ -72,20 +92,12 @@ class Home:
         """Call `action` (bind or connect) with an address of the socket that is short enough for the kernel."""
         if len(os.fsencode(self.socket)) <= _SOCKET_PATH_BYTES:
             action(self.socket)
-        elif sys.platform == "linux":
-            directory = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
-            try:
-                action(f"/proc/self/fd/{directory}/{_SOCKET}")
-            finally:
-                os.close(directory)
         else:
-            # chdir would do, but it is not safe among threads.
-            link = f"/tmp/sulcusd-{os.urandom(12).hex()}"
-            os.symlink(self.path, link)
+            alias = Alias(self.path)
             try:
-                action(f"{link}/{_SOCKET}")
+                action(f"{alias.path}/{_SOCKET}")
             finally:
-                os.unlink(link)
+                alias.close()
 
     def note(self, source: str, message: str) -> None:
         """Append to the log. Hooks write here with no daemon running, so whoever fills the log rotates it."""
@@ -96,7 +108,8 @@ class Home:
             log = os.open(self.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o600)
             try:
                 os.write(log, line.encode())
-                if os.fstat(log).st_size > limits.LOG_BYTES:
+                written = os.fstat(log)
+                if written.st_size > limits.LOG_BYTES and os.path.samestat(written, os.stat(self.log)):
                     self._rotate_log()
             finally:
                 os.close(log)

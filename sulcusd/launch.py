@@ -87,6 +87,10 @@ def replace(home: Home, older: Connection, deadline: float) -> bool:
         _mark(mark)
         # The successor goes first and waits for the lock, so that there is one even if this process ends now.
         _spawn(home, wait=False, successor=True)
+    except OSError as error:
+        home.note("client", f"could not replace the daemon: {error}")
+        return False
+    else:
         with suppress(ConnectionError):
             older.call("shutdown", wire.encode_params({}), deadline)
         return True
@@ -121,8 +125,12 @@ def end(home: Home) -> bool:
 
 
 def clear_stopped(home: Home) -> None:
-    with suppress(FileNotFoundError):
+    try:
         os.unlink(home.stopped_mark)
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        raise home.unusable(error) from error
 
 
 def _ask_to_end(home: Home) -> int | None:

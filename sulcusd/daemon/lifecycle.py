@@ -29,14 +29,25 @@ _MOUNT_TICKS = 60
 _PROBE_SECONDS = 0.25
 
 
-def run(home: Home, *, clock: Clock = time.time, wait: float = 0.0, on_ready: Callable[[], None] | None = None) -> bool:
+def run(
+    home: Home,
+    *,
+    clock: Clock = time.time,
+    wait: float = 0.0,
+    unless_stopped: bool = False,
+    on_ready: Callable[[], None] | None = None,
+) -> bool:
     """Serve until told to stop. False if another daemon owns the home."""
     os.umask(0o077)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())  # The launcher's mask outlives exec, and may block SIGTERM.
     home.create()
     lock = DirectoryLock(home.path)
     if not lock.acquire(wait + _PROBE_SECONDS):
         return False
     try:
+        # `stop` leaves its mark and then looks at the lock, so one of the two always sees the other.
+        if unless_stopped and os.path.exists(home.stopped_mark):
+            return False
         _raise_descriptor_limit()
         uvloop.run(_Daemon(home, clock).live(on_ready))
     except OSError as error:
@@ -54,8 +65,9 @@ def spawned(path: str) -> None:
         with open(os.devnull, "w") as nowhere:
             os.dup2(nowhere.fileno(), sys.stderr.fileno())
 
+    wait = limits.START_SECONDS if os.environ.pop("SULCUS_SUCCESSOR", "") else 0
     try:
-        run(home, wait=limits.START_SECONDS if os.environ.pop("SULCUS_SUCCESSOR", "") else 0, on_ready=leave_launcher)
+        run(home, wait=wait, unless_stopped=True, on_ready=leave_launcher)
     except Exception as error:
         home.note("daemon", error.message if isinstance(error, SulcusError) else traceback.format_exc())
         sys.exit(str(error))
@@ -137,12 +149,12 @@ class _Daemon:
                     await self._accept()
                 if ticks % _MOUNT_TICKS == 0:
                     self._engine.slow_mounts = tuple(slow_mounts())
+                self._follow_config()
                 while self._engine.maintain():
                     await asyncio.sleep(0)
                 if self._engine.commits != synced:
                     synced = self._engine.commits
                     self._syncer.request()
-                self._follow_config()
             except (SulcusError, OSError) as error:
                 if str(error) != self._complaint:
                     self._complaint = str(error)

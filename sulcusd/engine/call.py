@@ -30,7 +30,7 @@ class Slow(Exception):
 class Request:
     """After `Engine.execute`, it has an `outcome`, or is `waiting`, or stands behind one of its lane that is."""
 
-    __slots__ = ("caller", "encoded", "facts", "lane", "method", "outcome", "params", "waiting")
+    __slots__ = ("caller", "encoded", "facts", "is_replayed", "lane", "method", "outcome", "params", "waiting")
 
     def __init__(self, method: str, encoded: bytes | Raw, caller: Caller = OWNER, lane: object = None) -> None:
         self.method = method
@@ -39,6 +39,7 @@ class Request:
         self.lane = lane
         self.params: Any = None
         self.facts: dict[Hashable, Any] = {}
+        self.is_replayed = False  # Its outcome is a receipt from an earlier commit.
         self.waiting: Slow | None = None
         self.outcome: bytes | SulcusError | None = None
 

@@ -69,13 +69,19 @@ class Engine:
             answered = [request for request in remaining if isinstance(request.outcome, bytes)]
             reads = [request for request in answered if not operations.find(request.method).writes]
             for request in answered:
-                request.outcome = None if request in reads else error
+                if not request.is_replayed:
+                    request.outcome = None if request in reads else error
             self._run_all(reads, {})  # They may have seen what was not committed.
+        except Exception as error:
+            if len(remaining) == 1:
+                remaining[0].outcome = self._internal(remaining[0], error)
+            else:
+                self._execute_apart(remaining, snapshot=snapshot)
 
     def maintain(self) -> bool:
         """Snapshot and prune. True if there is more to prune at once."""
         now = self.clock()
-        for tenant in list(self._tenants.loaded):
+        for tenant in self._tenants.in_use():
             self._tenants.bus(tenant, now).prune(now)
         self._commit({}, snapshot=True, sweep=False)
         with self._store.transaction():
@@ -89,6 +95,17 @@ class Engine:
             tenants = self._store.tenants()
         for tenant in tenants:
             self._tenants.bus(tenant, self.clock())
+
+    def _execute_apart(self, requests: list[Request], *, snapshot: bool) -> None:
+        """One of these made a change that cannot be stored, and only that one is to fail."""
+        for request in requests:
+            request.outcome = request.waiting = None
+        held_lanes = []
+        for request in requests:
+            if request.lane not in held_lanes:
+                self.execute([request], snapshot=snapshot)
+                if request.waiting:
+                    held_lanes.append(request.lane)
 
     def _run_all(self, requests: list[Request], receipts: Receipts) -> None:
         held_lanes = []
@@ -107,7 +124,7 @@ class Engine:
             params: Params = request.params
             tenant, key = request.caller.tenant, params.idempotency_key if operation.writes else None
             if key and (stored := self._receipt(tenant, key, receipts)) is not None:
-                request.outcome = stored
+                request.outcome, request.is_replayed = stored, (tenant, key) not in receipts
                 return
             expires_at = _expiry(params)
             now = self.clock()
@@ -125,15 +142,18 @@ class Engine:
         except SulcusError as error:
             request.outcome = error
         except Exception as error:
-            import traceback
-
-            self._home.note("engine", f"{request.method} failed\n{traceback.format_exc()}")
-            request.outcome = SulcusError(
-                errors.INTERNAL, f"{type(error).__name__} in sulcusd; nothing was written. See {self._home.log}."
-            )
+            request.outcome = self._internal(request, error)
             before = -1
         if bus is not None and bus.changes.count != before:
             raise _Spoiled(request)
+
+    def _internal(self, request: Request, error: Exception) -> SulcusError:
+        import traceback
+
+        self._home.note("engine", f"{request.method} failed\n{''.join(traceback.format_exception(error))}")
+        return SulcusError(
+            errors.INTERNAL, f"{type(error).__name__} in sulcusd; nothing was written. See {self._home.log}."
+        )
 
     def _receipt(self, tenant: str, key: str, pending: Receipts) -> bytes | None:
         if (tenant, key) in pending:

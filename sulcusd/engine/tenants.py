@@ -26,6 +26,10 @@ class Tenants:
         bus.advance(now)
         return bus
 
+    def in_use(self) -> list[str]:
+        """The tenants that are loaded, or were until `forget`."""
+        return [*self.loaded, *self._carried]
+
     def forget(self) -> None:
         """Go back to what the store holds. Heartbeats that were answered and not yet snapshotted are kept."""
         self._carried.update((tenant, bus.refreshed) for tenant, bus in self.loaded.items())
@@ -67,11 +71,9 @@ class Tenants:
                 bus.tables[kind].rows[key] = decode(body, type=bus.tables[kind].record_type)
             events = [decode(body, type=Event) for body in store.events(tenant)]
         except (msgspec.DecodeError, KeyError, TypeError, UnicodeDecodeError) as error:
-            store.damaged = True
             raise corrupt(store.path, f"a record cannot be read: {error}") from error
         bus.refreshed = {key: at for key, at in self._carried.get(tenant, {}).items() if bus.sessions.get(key)}
         bus.restore(store.last_event_id(tenant), events, store.last_seen(tenant) | bus.refreshed, now)
         if not bus.ring.is_whole:
-            store.damaged = True
             raise corrupt(store.path, "events are missing")
         return bus

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import apsw
 
 from sulcusd import errors, limits
+from sulcusd.errors import SulcusError
 from sulcusd.store.database import close_database, explain, open_database
 
 FILE_NAME = "bus.db"
@@ -38,10 +39,10 @@ class BusStore:
         self.path = f"{directory}/{FILE_NAME}"
         self._db = open_database(self.path, MIGRATIONS, durability, verify=verify)
         self._db.execute(f"PRAGMA journal_size_limit={8 << 20}").fetchall()
-        self.damaged = False
+        self._damage: str | None = None
 
     def close(self) -> None:
-        close_database(self._db, checkpoint=not self.damaged)
+        close_database(self._db, checkpoint=self._damage is None)
 
     def set_durability(self, durability: str) -> None:
         self._db.execute(f"PRAGMA synchronous={durability}")
@@ -55,13 +56,21 @@ class BusStore:
     def reading(self) -> Iterator[None]:
         try:
             yield
-        except apsw.Error as error:
-            explained = explain(error, self.path)
-            self.damaged |= explained.code == errors.STORE_CORRUPT
-            raise explained from error
+        except (apsw.Error, UnicodeDecodeError) as error:
+            raise self._noted(explain(error, self.path, self._db)) from error
+        except SulcusError as error:
+            self._noted(error)
+            raise
+
+    def _noted(self, error: SulcusError) -> SulcusError:
+        if error.code == errors.STORE_CORRUPT:
+            self._damage = error.message
+        return error
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        if self._damage is not None:
+            raise SulcusError(errors.STORE_CORRUPT, self._damage)
         with self.reading():
             self._db.execute("BEGIN IMMEDIATE")
             try:

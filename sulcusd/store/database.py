@@ -1,5 +1,6 @@
 """Opening one SQLite file safely: format checks, migrations, and errors that say what to do."""
 
+import errno
 import os
 from collections.abc import Sequence
 
@@ -7,8 +8,39 @@ import apsw
 
 from sulcusd import errors
 from sulcusd.errors import SulcusError
+from sulcusd.home import Alias
 
 _APPLICATION_ID = 0x53554C43  # "SULC"
+_SMALLEST_PAGE_BYTES = 512
+_PATH_BYTES = 480  # SQLite takes 512, and adds suffixes of its own.
+
+
+class _PathsAsGiven(apsw.VFS):
+    """SQLite's own file layer would resolve an alias back to the long path."""
+
+    def xFullPathname(self, name: str) -> str:
+        return name
+
+
+_AS_GIVEN = "sulcusd-paths-as-given"
+_registered = _PathsAsGiven(_AS_GIVEN, base="")
+
+
+class _AliasedConnection(apsw.Connection):
+    def __init__(self, path: str) -> None:
+        directory, name = os.path.split(path)
+        self._alias: Alias | None = Alias(directory)
+        try:
+            super().__init__(f"{self._alias.path}/{name}", vfs=_AS_GIVEN)
+        except BaseException:
+            self._alias.close()
+            raise
+
+    def close(self, force: bool = False) -> None:
+        super().close(force)
+        if self._alias:
+            self._alias.close()
+            self._alias = None
 
 
 def open_database(path: str, migrations: Sequence[str], durability: str, *, verify: bool = False) -> apsw.Connection:
@@ -16,9 +48,11 @@ def open_database(path: str, migrations: Sequence[str], durability: str, *, veri
     if _size(path) == 0 and _size(path + "-wal") > 0:
         # SQLite would take this for a new database and delete the log.
         raise corrupt(path, "the file is empty or missing, but its write-ahead log is not")
+    if 0 < _size(path) < _SMALLEST_PAGE_BYTES:
+        raise corrupt(path, "the file is cut short")  # SQLite takes a file of one byte for an empty one.
     db = None
     try:
-        db = apsw.Connection(path)
+        db = apsw.Connection(path) if _suits_sqlite(path) else _AliasedConnection(path)
         # Until the file is known to be ours and whole, even closing it must not write to it.
         db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
         db.set_busy_timeout(200)
@@ -32,10 +66,11 @@ def open_database(path: str, migrations: Sequence[str], durability: str, *, veri
                     db.execute(step)
                 db.execute(f"PRAGMA application_id={_APPLICATION_ID}; PRAGMA user_version={len(migrations)}")
     except BaseException as error:
+        explained = explain(error, path, db) if isinstance(error, apsw.Error | UnicodeDecodeError) else None
         if db:
             db.close()
-        if isinstance(error, apsw.Error):
-            raise explain(error, path) from error
+        if explained:
+            raise explained from error
         raise
     return db
 
@@ -45,12 +80,18 @@ def close_database(db: apsw.Connection, *, checkpoint: bool) -> None:
     db.close()
 
 
-def explain(error: apsw.Error, path: str) -> SulcusError:
-    if isinstance(error, apsw.CorruptError | apsw.NotADBError):
+def explain(error: apsw.Error | UnicodeDecodeError, path: str, db: apsw.Connection | None) -> SulcusError:
+    if isinstance(error, apsw.CorruptError | apsw.NotADBError | UnicodeDecodeError):
         return corrupt(path, str(error))
     if isinstance(error, apsw.FullError) or _is_disk_full(path):
         return SulcusError(
             errors.STORE_FULL, f"The disk that holds {path} is full, so nothing was written. Free some space."
+        )
+    if isinstance(error, apsw.IOError) and db and db.system_errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return SulcusError(
+            errors.STORE_FULL,
+            f"{path} cannot grow ({os.strerror(db.system_errno)}), so nothing was written. "
+            "Free some space, or raise the limit.",
         )
     if isinstance(error, apsw.BusyError):
         return SulcusError(errors.BUSY, f"Another program has {path} locked, so nothing was written. Close it.")
@@ -81,6 +122,11 @@ def _check_format(db: apsw.Connection, path: str, newest: int) -> int:
             "Upgrade sulcusd.",
         )
     return version
+
+
+def _suits_sqlite(path: str) -> bool:
+    real = os.path.realpath(path)
+    return len(os.fsencode(real)) <= _PATH_BYTES and (path + real).isprintable()
 
 
 def _size(path: str) -> int:

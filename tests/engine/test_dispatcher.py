@@ -1,0 +1,182 @@
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from sulcusd import limits, wire
+from sulcusd.config import Config
+from sulcusd.engine import operations
+from sulcusd.engine.call import Caller, Request
+from sulcusd.engine.dispatcher import Engine
+from sulcusd.errors import SulcusError
+from sulcusd.home import Home
+from support.clock import FileClock
+
+
+class Rig:
+    def __init__(self, directory):
+        self.home, self.clock = Home(), FileClock(directory / "clock")
+        self.home.create()
+        self.engine = Engine(self.home, Config(), self.clock)
+
+    def reopen(self):
+        self.engine.close()
+        self.engine = Engine(self.home, Config(), self.clock)
+
+    def run(self, *batch):
+        """Each request's result, or its error's code."""
+        self.engine.execute(list(batch))
+        outcomes = [request.outcome for request in batch]
+        return [wire.decode(o) if isinstance(o, bytes) else o and o.code for o in outcomes]
+
+    def call(self, method, tenant="default", **params):
+        return self.run(request(method, tenant, **params))[0]
+
+    def summaries(self, tenant="default"):
+        return [(event["id"], event["summary"]) for event in self.call("events", tenant)["events"]]
+
+    @contextmanager
+    def full_store(self):
+        db = self.engine._store._db
+        db.execute("PRAGMA max_page_count=1").fetchall()
+        yield
+        db.execute("PRAGMA max_page_count=1000000").fetchall()
+
+
+@pytest.fixture
+def rig(tmp_path):
+    rig = Rig(tmp_path)
+    yield rig
+    rig.engine.close()
+
+
+def request(method, tenant="default", lane=None, **params):
+    return Request(method, wire.encode_params(params), Caller(tenant), lane or object())
+
+
+def note(summary, tenant="default", **params):
+    return request("broadcast", tenant, event_type="note", summary=summary, **params)
+
+
+def spoil_release(monkeypatch, handler):
+    monkeypatch.setattr(operations.find("release"), "handler", handler)
+    return request("release", session_id="a", resources=[])
+
+
+def test_nothing_crosses_tenants(rig):
+    work = {"files_touched": ["src/a.py"], "current_intent": "Verify webhook signature"}
+    rig.call("heartbeat", "red", session_id="a", namespace="web", **work)
+    reply = rig.call("heartbeat", "blue", session_id="b", namespace="api", **work)
+    assert (reply["territory_conflicts"], reply["intent_overlaps"]) == ([], [])
+    rig.run(
+        *(note(name, name, target_namespace="all", namespace=name, idempotency_key="k") for name in ("red", "blue"))
+    )
+    rig.call("release", "blue", session_id="a", resources=["src/a.py"])
+
+    for _ in ("from memory", "from the store"):
+        for tenant, session, namespace in [("red", "a", "web"), ("blue", "b", "api")]:
+            peers = rig.call("status", tenant)["peers"]
+            assert [(peer["session_id"], peer["files_touched"]) for peer in peers] == [(session, ["src/a.py"])]
+            assert rig.summaries(tenant) == [(1, tenant), (2, tenant)]
+            assert set(rig.call("subscriptions", tenant)["available"]) == {tenant, namespace}
+            assert rig.run(note("again", tenant, idempotency_key="k"))[0]["events"][0]["summary"] == tenant
+        assert (rig.call("status")["peers"], rig.summaries()) == ([], [])
+        rig.reopen()
+
+
+def test_pruning_one_tenant_leaves_anothers_records(rig):
+    rig.run(note("old", "red"), request("heartbeat", "red", session_id="a"))
+    rig.clock.advance(8 * 86400)
+    rig.reopen()
+    rig.run(note("new", "blue"), request("heartbeat", "blue", session_id="a"))
+    rig.engine.load()
+    rig.engine.maintain()
+    rig.reopen()
+    assert (rig.summaries("red"), rig.call("status", "red", include_offline=True)["peers"]) == ([], [])
+    assert (rig.summaries("blue"), len(rig.call("status", "blue")["peers"])) == ([(1, "new")], 1)
+    assert rig.run(note("next", "red"))[0]["events"][0]["id"] == 2
+
+
+def test_a_batch_shares_one_commit_and_a_key_in_it_counts_once(rig):
+    first, copy, bad, _ = rig.run(note("a", idempotency_key="k"), note("a", idempotency_key="k"), note(""), note("b"))
+    assert (copy, bad, rig.engine.commits) == (first, "invalid_params", 1)
+    rig.reopen()
+    assert rig.summaries() == [(1, "a"), (2, "b")]
+
+
+def test_a_slow_request_holds_up_its_own_lane_only(rig):
+    paths = [f"src/{n}.py" for n in range(limits.INLINE_PATHS + 1)]
+    slow, behind = request("heartbeat", lane="one", session_id="a", files_touched=paths), note("behind", lane="one")
+    assert [bool(outcome) for outcome in rig.run(slow, behind, note("beside"))] == [False, False, True]
+    slow.find_fact()
+    assert all(isinstance(outcome, dict) for outcome in rig.run(slow, behind))
+    assert rig.summaries() == [(1, "beside"), (2, "behind")]
+
+
+def test_a_handler_that_fails_half_way_leaves_no_trace_and_spares_the_batch(rig, monkeypatch):
+    def half_way(call, params):
+        call.bus.sessions.drop("a")
+        raise ZeroDivisionError
+
+    rig.call("heartbeat", session_id="a")
+    assert rig.run(note("a", idempotency_key="k"), spoil_release(monkeypatch, half_way), note("b"))[1] == "internal"
+    assert "ZeroDivisionError" in Path(rig.home.log).read_text()
+    assert (rig.summaries(), len(rig.call("status")["peers"])) == ([(1, "a"), (2, "b")], 1)
+
+
+def test_a_change_that_cannot_be_stored_is_not_acknowledged_and_spares_the_batch(rig, monkeypatch):
+    def unstorable(call, params):
+        session = call.bus.sessions.get("a")
+        session.git_branch = "caf\udce9"
+        call.bus.sessions.put("a", session)
+
+    rig.call("heartbeat", session_id="a")
+    assert rig.run(note("a", idempotency_key="k"), spoil_release(monkeypatch, unstorable), note("b"))[1] == "internal"
+    rig.reopen()
+    assert rig.summaries() == [(1, "a"), (2, "b")]
+
+
+def test_a_failed_commit_fails_its_writes_but_not_reads_or_writes_that_were_applied_earlier(rig):
+    (applied,) = rig.run(note("a", idempotency_key="k"))
+    with rig.full_store():
+        large = "x" * 8000
+        failed, copy, read, retried = rig.run(
+            note(large, idempotency_key="l"),
+            note(large, idempotency_key="l"),
+            request("events"),
+            note("a", idempotency_key="k"),
+        )
+    assert (failed, copy, read["events"], retried) == ("store_full", "store_full", applied["events"], applied)
+    assert rig.run(note("b", idempotency_key="l"))[0]["events"][0]["id"] == 2
+
+
+def test_an_answered_heartbeat_is_snapshotted_even_if_a_failed_write_is_the_last_request(rig):
+    rig.call("heartbeat", session_id="a")
+    rig.clock.advance(100)
+    rig.call("heartbeat", session_id="a")
+    with rig.full_store():
+        assert rig.run(note("x" * 8000)) == ["store_full"]
+    rig.engine.maintain()
+    rig.reopen()
+    assert rig.call("status")["peers"][0]["age_seconds"] == 0
+
+
+def test_upkeep_prunes_expired_receipts_in_bounded_steps(rig, monkeypatch):
+    monkeypatch.setattr(limits, "RECEIPTS_PER_PRUNE", 2)
+    rig.run(*(note("a", idempotency_key=key) for key in "abc"))
+    assert not rig.engine.maintain()
+    later = time.time() + 500
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert [rig.engine.maintain(), rig.engine.maintain()] == [True, False]
+    assert rig.engine._store._db.execute("SELECT count(*) FROM receipts").get == 0
+
+
+def test_nothing_is_written_once_damage_has_been_seen(rig):
+    rig.run(note("a", "red"))
+    rig.engine._store._db.execute("UPDATE events SET body=x'c1'")
+    rig.reopen()
+    assert rig.call("events", "red") == "store_corrupt"
+    assert rig.run(note("b", "blue")) == ["store_corrupt"]
+    with pytest.raises(SulcusError, match="damaged"):
+        rig.engine.maintain()

@@ -1,0 +1,100 @@
+"""The real daemon or a real writer, altered from outside: `python altered_main.py ROLE HOME SETTINGS_JSON`.
+
+version   claim to be this version
+fault     leave out one safeguard
+die       SIGKILL itself just "before" or "after" the commit that holds its `at`-th event
+Each line on standard input is a new limit on the size of files, and is echoed once it holds.
+"""
+
+import json
+import os
+import resource
+import signal
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from itertools import count
+
+import sulcusd
+
+role, home, settings = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
+sulcusd.__version__ = settings.get("version", sulcusd.__version__)
+
+
+def leave_out(fault):
+    from sulcusd.engine.dispatcher import Engine
+    from sulcusd.locks import DirectoryLock
+    from sulcusd.store.bus import BusStore
+
+    acquire, commit = DirectoryLock.acquire, Engine._commit
+    if fault == "store lock":
+        DirectoryLock.acquire = lambda lock, *a, **k: lock._path.endswith("/store") or acquire(lock, *a, **k)
+    elif fault == "commit before reply":
+        Engine._commit = lambda engine, receipts, **k: k["snapshot"] and commit(engine, receipts, **k)
+    elif fault == "receipts":
+        BusStore.add_receipt = lambda *_: None
+    else:
+        assert fault is None
+
+
+def watch_commits(die, at):
+    from sulcusd.store.bus import BusStore
+
+    add_events, transaction, added = BusStore.add_events, BusStore.transaction, []
+
+    def counted(store, tenant, events):
+        added.extend(events)
+        add_events(store, tenant, events)
+
+    def die_if(moment):
+        if die == moment and len(added) >= at:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    @contextmanager
+    def watched(store):
+        time.sleep(0.002)  # Between reading and writing is where a rival would do harm, so give it the processor.
+        with transaction(store):
+            yield
+            die_if("before")
+        die_if("after")
+
+    BusStore.add_events, BusStore.transaction = counted, watched
+
+
+def follow_size_limits():
+    for line in sys.stdin:
+        hard = resource.getrlimit(resource.RLIMIT_FSIZE)[1]
+        resource.setrlimit(resource.RLIMIT_FSIZE, (json.loads(line) or hard, hard))
+        print(line, end="", flush=True)
+
+
+def serve():
+    from sulcusd.daemon import lifecycle
+    from sulcusd.home import Home
+
+    threading.Thread(target=follow_size_limits, daemon=True).start()
+    lifecycle.run(Home(home), on_ready=lambda: print("ready", flush=True))
+    os._exit(0)
+
+
+def write():
+    """Broadcast until killed, and record each answer in the ledger."""
+    from sulcusd_client import Client, SulcusError
+
+    client = Client(home, timeout=60)
+    ledger = os.open(settings["ledger"], os.O_WRONLY | os.O_APPEND)
+    for number in count():
+        summary = f"{settings['name']}-{number}"
+        try:
+            answer = client.broadcast("note", summary, "load")["events"][0]["id"]
+        except SulcusError as error:
+            answer = error.code
+        os.write(ledger, json.dumps([summary, answer, client.mode]).encode().ljust(63) + b"\n")
+        if client.mode == "direct":
+            time.sleep(0.002)  # The store lock has no queue, so a writer that never let go would starve the others.
+
+
+leave_out(settings.get("fault"))
+watch_commits(settings.get("die"), settings.get("at"))
+{"daemon": serve, "writer": write}[role]()
