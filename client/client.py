@@ -31,6 +31,8 @@ class Client:
     ) -> None:
         if not isinstance(timeout, int | float) or not timeout > 0:
             raise SulcusError(errors.INVALID_PARAMS, "`timeout` is a positive number of seconds.")
+        if home is not None and (not isinstance(path := _plain(home), str) or "\0" in path):
+            raise SulcusError(errors.INVALID_PARAMS, "`home` is the path of a directory.")
         self.agent = agent
         self.session_id = session_id
         self._transport = Transport(Home(home), autostart=autostart, timeout=timeout)

@@ -23,12 +23,15 @@ def main() -> None:
     home = Home(_take_option(arguments, "--home"))
     try:
         _thread.start_new_thread(_give_up_in_time, (home,))
-        if not arguments or arguments[0].startswith("-"):
+        if os.isatty(0) or "--help" in arguments or "-h" in arguments:
             os.write(2, f"{_USAGE}\n".encode())
-            raise ValueError(_USAGE)
+            os._exit(0)
+        payload = _read_input()
+        if len(arguments) != 1 or arguments[0].startswith("-"):
+            raise ValueError(f"bad arguments {arguments}; {_USAGE}")
         params: dict[str, object] = {
             "harness": arguments[0],
-            "payload": _read_input(),
+            "payload": payload,
             "idempotency_key": f"{int(started * 1000):x}{os.urandom(8).hex()}",
             # Still worth applying after we have given up, but nothing may count as told by then.
             "expires_at": started + limits.HOOK_EXPIRY_SECONDS,
@@ -63,6 +66,7 @@ def _take_option(arguments: list[str], name: str) -> str | None:
 
 
 def _read_input() -> bytes:
+    os.set_blocking(0, True)  # Else a read ends at whatever has come so far.
     data = sys.stdin.buffer.read(limits.FRAME_BYTES - 1024)
     if sys.stdin.buffer.read(1):
         while sys.stdin.buffer.read(1 << 20):
@@ -102,10 +106,19 @@ def _fall_back(home: Home, params: dict[str, object], started: float) -> None:
 
     from .transport import Transport
 
+    starting = _thread.allocate_lock()
+
+    def start_daemon(after: float) -> None:
+        time.sleep(max(0.0, after - time.time()))
+        with starting:
+            launch.autostart(home)
+
+    # Where direct mode is too slow ever to finish, a daemon is the only cure, so it cannot wait for the answer.
+    _thread.start_new_thread(start_daemon, (started + limits.HOOK_SECONDS * 0.6,))
     transport = Transport(home, autostart=False, timeout=started + limits.HOOK_SECONDS - 0.05 - time.time())
     _print(transport.call("hook", params, writes=True).encode())
     if transport.mode == "direct":
-        launch.autostart(home)
+        start_daemon(started)
 
 
 def _print(reply: bytes) -> None:

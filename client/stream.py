@@ -33,10 +33,12 @@ class Stream:
         return self
 
     def __next__(self) -> Event:
-        while not self._is_closed:
-            if self.wait():
-                return self._ready.popleft()
-        raise StopIteration
+        while not self.wait():
+            pass
+        if self._is_closed:
+            self._connection = None  # Another thread may have closed us while we were connecting.
+            raise StopIteration
+        return self._ready.popleft()
 
     def __enter__(self) -> Self:
         return self

@@ -1,6 +1,7 @@
 """Getting one call to whoever owns the store: the daemon if there is one, else this process."""
 
 import os
+import threading
 import time
 import weakref
 from collections.abc import Callable
@@ -53,8 +54,9 @@ class Transport:
 
     def direct(self, method: str, encoded: bytes) -> Callable[[], bytes | None]:
         """A function that tries the call in this process, and gives None while someone else owns the store."""
-        from sulcusd import launch
-        from sulcusd.engine.direct import DirectCall
+        with _importing:
+            from sulcusd import launch
+            from sulcusd.engine.direct import DirectCall
 
         call = DirectCall(self.home, method, encoded, self.clock)
 
@@ -71,7 +73,8 @@ class Transport:
         """A new connection, to a daemon that is no older than this client if that can be arranged."""
         connection = Connection.open(self.home)
         if connection and wire.is_newer(__version__, connection.hello(deadline)["version"]):
-            from sulcusd import launch
+            with _importing:
+                from sulcusd import launch
 
             if launch.replace(self.home, connection, deadline):
                 raise ConnectionResetError("The daemon is being replaced.")
@@ -119,3 +122,7 @@ def _forget_connections() -> None:
 
 _transports: "weakref.WeakSet[Transport]" = weakref.WeakSet()
 os.register_at_fork(after_in_child=_forget_connections)
+
+# A child forked in the middle of another thread's import would wait for that import for ever.
+_importing = threading.RLock()
+os.register_at_fork(before=_importing.acquire, after_in_parent=_importing.release, after_in_child=_importing.release)

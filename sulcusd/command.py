@@ -1,6 +1,8 @@
 """What the `sulcusd` and `sulcus` commands share: the `--home` option, and errors without a traceback."""
 
+import io
 import json
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -14,6 +16,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # Peers write in scripts that this locale may not have.
         try:
             return super().invoke(ctx)
         except SulcusError as error:

@@ -1,6 +1,7 @@
 """`config.toml`: every window and cap that a user may change."""
 
-from typing import Annotated, Any, Literal
+import os
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -10,6 +11,8 @@ from sulcusd.errors import SulcusError
 
 Seconds = Annotated[float, Meta(gt=0, le=1e9)]
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+
+Durability = Literal["normal", "full"]
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -56,7 +59,7 @@ class Hook(Section, frozen=True):
 
 
 class Config(Section, frozen=True):
-    durability: Literal["normal", "full"] = "normal"
+    durability: Durability = "normal"
     presence: Presence = Presence()
     territory: Territory = Territory()
     intent: Intent = Intent()
@@ -74,11 +77,16 @@ def load(path: str) -> Config:
         _check_keys(table, Config(), "")
         return msgspec.convert(table, Config)
     except FileNotFoundError:
+        if os.path.islink(path):  # The defaults would silently undo its exclusions.
+            raise SulcusError(errors.CONFIG_INVALID, f"{path} is a link to a file that does not exist.") from None
         return Config()
     except UnicodeDecodeError as error:
         raise SulcusError(errors.CONFIG_INVALID, f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except (OSError, ValueError, msgspec.ValidationError) as error:
-        raise SulcusError(errors.CONFIG_INVALID, f"{path}: {str(error).replace('`$.', '`')}") from error
+    except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
+        reason = str(error).replace("`$.", "`")
+        if reason.endswith("at `durability`"):
+            reason += f". Use one of: {', '.join(get_args(Durability))}."
+        raise SulcusError(errors.CONFIG_INVALID, f"{path}: {reason}") from error
 
 
 def _check_keys(table: dict[str, Any], section: Section, prefix: str) -> None:
@@ -93,11 +101,11 @@ def _check_keys(table: dict[str, Any], section: Section, prefix: str) -> None:
 def _suggest(key: str, section: Section) -> str:
     from difflib import get_close_matches
 
-    for match in get_close_matches(key.lower(), section.__struct_fields__, 1):
-        return f"Did you mean `{match}`?"
     if key in Config.__struct_fields__:
         return "It belongs at the top of the file, before any section."
     for name in Config.__struct_fields__:
         if key in getattr(getattr(Config(), name), "__struct_fields__", ()):
             return f"It belongs under [{name}]."
+    for match in get_close_matches(key.lower(), section.__struct_fields__, 1):
+        return f"Did you mean `{match}`?"
     return f"The keys here are: {', '.join(section.__struct_fields__)}."

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -22,21 +23,36 @@ def demo() -> None:
     """Show a collision, an overlap and a broadcast. It uses a scratch home, and leaves nothing behind."""
     if not shutil.which("git"):
         raise click.ClickException("The demo needs git on PATH.")
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    # A daemon that is half started or half stopped would outlive us, so signals wait at those times.
+    deferred: list[int] = []
+    _on_signal(deferred.append)
     with tempfile.TemporaryDirectory(prefix="sulcus-demo-") as scratch:
         home = Home(Path(scratch, "home"))
         try:
-            _play(home, _make_repository(Path(scratch, "shop")))
+            about, _ = launch.start(home)
+            _on_signal(_leave)
+            for number in deferred:
+                _leave(number)
+            _play(home, _make_repository(Path(scratch, "shop")), about["pid"])
         finally:
+            _on_signal(deferred.append)
             launch.stop(home)
     click.echo("\nThe daemon has stopped and the scratch files are gone. The README says how to wire your own agents.")
 
 
-def _play(home: Home, shop: Path) -> None:
+def _on_signal(action: Callable[[int], None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: action(number))
+
+
+def _leave(number: int) -> None:
+    sys.exit(128 + number)
+
+
+def _play(home: Home, shop: Path, pid: int) -> None:
     from . import display
 
-    about, _ = launch.start(home)
-    click.echo(f"Started a daemon (pid {about['pid']}) for Claude Code sessions in a scratch repository, `shop`.")
+    click.echo(f"Started a daemon (pid {pid}) for Claude Code sessions in a scratch repository, `shop`.")
     first = _Agent(home, shop, "3f2a9c1e-5d47-4b0a-9e36-7c1d2b8f4a60")
 
     _step("1. claude-3f2a gets a prompt and edits src/cart.py. It is alone, so it is told nothing.")

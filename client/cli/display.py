@@ -81,10 +81,12 @@ def hazards(found: types.Status | types.Heartbeat, peers: list[types.Peer]) -> R
 def event(item: types.Event) -> Text:
     is_hazard = item["origin"] == "bus"
     files = f" [{', '.join(item['files_touched'])}]" if item["files_touched"] and not is_hazard else ""
+    # Colour alone would not tell a peer's claim from the bus's finding in a pipe.
+    claimed = " (broadcast)" if item["event_type"].lower() in _HAZARDS and not is_hazard else ""
     return Text(" ").join(
         [
             Text(f"{item['id']:>4} {time.strftime('%H:%M:%S', time.localtime(item['created_at']))}", "dim"),
-            line(item["event_type"], _HAZARDS.get(item["event_type"], "") if is_hazard else "cyan"),
+            line(item["event_type"] + claimed, _HAZARDS.get(item["event_type"], "") if is_hazard else "cyan"),
             line(f"({item['agent_label']}/{item['namespace']})", "dim"),
             line(item["summary"] + files),
         ]
