@@ -1,0 +1,70 @@
+"""What the sections are built from."""
+
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from sulcusd import launch
+from sulcusd.home import Home
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    seconds: float
+    baseline: str
+    baseline_seconds: float
+    target: float  # The highest ratio allowed.
+    is_due: bool = True  # A later target is reported, and does not fail the run.
+
+    @property
+    def ratio(self) -> float:
+        return self.seconds / self.baseline_seconds
+
+    @property
+    def is_met(self) -> bool:
+        return self.ratio <= self.target
+
+    def __str__(self) -> str:
+        return (
+            f"{self.name}: {self.seconds * 1000:.3f} ms, {self.ratio:.2f}x {self.baseline} "
+            f"({self.baseline_seconds * 1000:.3f} ms); {'target' if self.is_due else 'later target'} "
+            f"<= {self.target:g}x: {'met' if self.is_met else 'MISSED'}"
+        )
+
+
+def medians(*contenders: Callable[[int], object], rounds: int, warm_up: int = 3) -> list[float]:
+    """Each contender's median time. They take turns at going first, so that drift and caches favour none."""
+    times: list[list[float]] = [[] for _ in contenders]
+    for number in range(warm_up + rounds):
+        for turn in range(len(contenders)):
+            which = (number + turn) % len(contenders)
+            started = time.perf_counter()
+            contenders[which](number)
+            times[which].append(time.perf_counter() - started)
+    return [statistics.median(each[warm_up:]) for each in times]
+
+
+def verify(condition: object, claim: str) -> None:
+    if not condition:
+        raise SystemExit(f"The measurement is void: it is not true that {claim}.")
+
+
+@contextmanager
+def daemon(path: Path) -> Iterator[Home]:
+    home = Home(path)
+    try:
+        launch.start(home)
+        yield home
+    finally:
+        launch.stop(home)
+
+
+def repository(root: Path) -> Path:
+    (root / "src").mkdir(parents=True)
+    subprocess.run(["git", "init"], cwd=root, check=True, capture_output=True)
+    return root
