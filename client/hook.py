@@ -12,7 +12,7 @@ import time
 from sulcusd import __version__, limits
 from sulcusd.home import Home
 
-_USAGE = "usage: sulcus-hook HARNESS [--home DIR], with the harness's payload on standard input"
+_USAGE = "usage: sulcus-hook HARNESS [EVENT] [--home DIR], with the harness's payload on standard input"
 _SUCCESS = b"\x94\x01\x01\xc0"
 _LENGTH_BYTES = {0xD9: 1, 0xDA: 2, 0xDB: 4}  # By the first byte of a MessagePack string.
 
@@ -27,7 +27,7 @@ def main() -> None:
             os.write(2, f"{_USAGE}\n".encode())
             os._exit(0)
         payload = _read_input()
-        if len(arguments) != 1 or arguments[0].startswith("-"):
+        if len(arguments) not in (1, 2) or any(argument.startswith("-") for argument in arguments):
             raise ValueError(f"bad arguments {arguments}; {_USAGE}")
         params: dict[str, object] = {
             "harness": arguments[0],
@@ -37,6 +37,8 @@ def main() -> None:
             "expires_at": started + limits.HOOK_EXPIRY_SECONDS,
             "reply_by": started + limits.HOOK_SECONDS - 0.05,
         }
+        if arguments[1:]:
+            params["event"] = arguments[1]
         reply = _ask_daemon(home, params)
         if reply is None:
             _fall_back(home, params, started)

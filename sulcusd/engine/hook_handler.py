@@ -12,11 +12,9 @@ from sulcusd.config import Hook
 from sulcusd.engine import params
 from sulcusd.engine.call import Call
 from sulcusd.errors import SulcusError
-from sulcusd.harness import claude
-from sulcusd.harness.action import Action, Moment, parse
+from sulcusd.harness import adapters
+from sulcusd.harness.action import Action, Moment
 from sulcusd.harness.block import take_news
-
-ADAPTERS = {"claude": claude}
 
 _STATUS: dict[Moment, Status] = {"compacting": "compacting", "stop": "idle"}
 # Only these show that a session which has ended is back. The rest can simply be late.
@@ -27,11 +25,8 @@ def hook(call: Call, p: params.Hook) -> str:
     """What the hook is to print."""
     if p.client_version and wire.is_newer(p.client_version, __version__):
         raise SulcusError(errors.DAEMON_OUTDATED, f"The daemon is version {__version__}. Run `sulcusd restart`.")
-    adapter = ADAPTERS.get(p.harness)
-    if adapter is None:
-        raise SulcusError(errors.INVALID_PARAMS, f"Unknown harness {p.harness!r}. Use one of: {', '.join(ADAPTERS)}.")
     is_large = len(p.payload) > limits.INLINE_PAYLOAD_BYTES
-    action = call.fact("action", lambda: adapter.read(parse(p.payload)), slow=is_large)
+    action = call.fact("action", lambda: adapters.read(p.harness, p.payload, p.event), slow=is_large)
     if action is None:
         return ""
     session, is_prompt = _apply(call, action)
@@ -39,7 +34,7 @@ def hook(call: Call, p: params.Hook) -> str:
     if session is None or not action.delivers or (p.reply_by is not None and time.time() > p.reply_by):
         return ""
     block = take_news(call.bus, session, call.now, with_peers=is_prompt)
-    return adapter.reply(action, block) if block else ""
+    return adapters.ADAPTERS[action.harness].reply(action, block) if block else ""
 
 
 def _apply(call: Call, action: Action) -> tuple[Session | None, bool]:

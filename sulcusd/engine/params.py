@@ -73,5 +73,6 @@ class Subscriptions(Params, kw_only=True):
 class Hook(Params, kw_only=True):
     harness: Name
     payload: bytes
+    event: Name | None = None
     reply_by: float | None = None
     client_version: Name | None = None

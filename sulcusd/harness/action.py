@@ -22,6 +22,9 @@ class Action(Struct):
     prompt: str = ""
     written: tuple[str, ...] = ()
     delivers: bool = False  # Whether a reply reaches the model. If not, nothing may count as told.
+    switch: Literal["clear", "resume"] | None = None  # A start that may take the place of another conversation.
+    call_id: str | None = None
+    calls_sulcus: bool = False  # The tool is one of our own MCP server's.
 
 
 def parse(raw: bytes) -> Payload:
@@ -55,6 +58,11 @@ def section(payload: Payload, name: str) -> Payload:
 def prompt(payload: Payload) -> str:
     value = payload.get("prompt")
     return value[: limits.PROMPT_SCAN_CHARS].encode(errors="replace").decode() if isinstance(value, str) else ""
+
+
+def switch(payload: Payload) -> Literal["clear", "resume"] | None:
+    source = payload.get("source")
+    return "clear" if source == "clear" else "resume" if source == "resume" else None
 
 
 def context_reply(action: Action, context: str) -> str:

@@ -1,7 +1,7 @@
 """Claude Code."""
 
 from sulcusd import limits
-from sulcusd.harness.action import Action, Moment, Payload, context_reply, identifier, prompt, section, string
+from sulcusd.harness.action import Action, Moment, Payload, context_reply, identifier, prompt, section, string, switch
 
 # Each event's moment, and whether context returned for it reaches the model.
 _EVENTS: dict[str, tuple[Moment, bool]] = {
@@ -45,4 +45,7 @@ def read(payload: Payload) -> Action | None:
         prompt=prompt(payload),
         written=(written,) if written else (),
         delivers=delivers,
+        switch=switch(payload),
+        call_id=string(payload, "tool_use_id", limit=limits.NAME_CHARS),
+        calls_sulcus=(string(payload, "tool_name") or "").startswith("mcp__sulcus__"),
     )

@@ -1,0 +1,1 @@
+"""Wiring sulcus into the harnesses, and checking it. Internal."""

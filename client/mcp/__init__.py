@@ -1,0 +1,1 @@
+"""`sulcus mcp`. Internal."""

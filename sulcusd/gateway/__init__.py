@@ -1,0 +1,1 @@
+"""The doors that models and other programs come through: MCP."""

@@ -1,0 +1,52 @@
+"""Codex."""
+
+import re
+
+from sulcusd import limits
+from sulcusd.harness.action import Action, Moment, Payload, context_reply, identifier, prompt, section, string, switch
+from sulcusd.harness.patch import patched_paths
+
+# Each event's moment, and whether context returned for it reaches the model.
+_EVENTS: dict[str, tuple[Moment, bool]] = {
+    "SessionStart": ("start", True),
+    "SubagentStart": ("start", True),
+    "UserPromptSubmit": ("prompt", True),
+    "PreToolUse": ("before_tool", True),
+    "PermissionRequest": ("waiting", False),
+    "PostToolUse": ("after_tool", True),
+    "PreCompact": ("compacting", False),
+    "PostCompact": ("compacted", False),
+    "Stop": ("stop", False),
+    "Interrupt": ("stop", False),
+    "SubagentStop": ("end", False),
+    "SessionEnd": ("end", False),
+}
+_FAILURE = re.compile(r"Exit code: (?!0\b)|apply_patch verification failed")
+
+reply = context_reply
+
+
+def read(payload: Payload) -> Action | None:
+    event = identifier(payload, "hook_event_name")
+    subagent_id = string(payload, "agent_id", limit=limits.NAME_CHARS // 2)
+    if event not in _EVENTS or (event.startswith("Subagent") and not subagent_id):
+        return None
+    moment, delivers = _EVENTS[event]
+    tool = string(payload, "tool_name") or ""
+    is_patch = tool == "apply_patch" and payload.get("tool_target_is_remote") is not True
+    paths = patched_paths(section(payload, "tool_input").get("command")) if is_patch else ()
+    failed = isinstance(response := payload.get("tool_response"), str) and _FAILURE.match(response)
+    return Action(
+        harness="codex",
+        event=event,
+        moment="compacted" if event == "SessionStart" and payload.get("source") == "compact" else moment,
+        session_id=identifier(payload, "session_id"),
+        cwd=string(payload, "cwd"),
+        subagent_id=subagent_id,
+        prompt=prompt(payload),
+        written=paths if event == "PostToolUse" and not failed else (),
+        delivers=delivers,
+        switch=switch(payload),
+        call_id=string(payload, "tool_use_id", limit=limits.NAME_CHARS),
+        calls_sulcus=tool.startswith("mcp__sulcus__"),
+    )
