@@ -5,7 +5,7 @@ import click
 from sulcusd import __version__
 from sulcusd.command import Commands, home_option
 
-from . import bus, demo
+from . import bus, demo, install, mcp
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -15,5 +15,7 @@ def main() -> None:
     """See and use the bus that keeps coding agents aware of each other."""
 
 
-for _command in (bus.status, bus.heartbeat, bus.broadcast, bus.events, bus.subscriptions, demo.demo):
+for _command in (bus.status, bus.heartbeat, bus.broadcast, bus.events, bus.subscriptions):
+    main.add_command(_command)
+for _command in (demo.demo, install.install, install.uninstall, mcp.mcp):
     main.add_command(_command)

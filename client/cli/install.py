@@ -1,0 +1,112 @@
+"""`sulcus install` and `sulcus uninstall`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from sulcusd.command import current_home, home_option
+
+from ..install import harnesses
+from ..install.harnesses import Harness
+
+if TYPE_CHECKING:
+    from ..install.wiring import Outcome
+
+_names = click.argument("names", metavar="[HARNESS]...", nargs=-1, type=click.Choice(harnesses.NAMES, False))
+_dry_run = click.option("--dry-run", is_flag=True, help="Show what would change, and write nothing.")
+
+
+@click.command()
+@_names
+@_dry_run
+@click.option(
+    "--command-hooks/--mcp-hooks",
+    default=None,
+    help="How Claude Code and Codex report tool calls. MCP is quicker, and the default. The choice is kept.",
+)
+@home_option
+def install(names: tuple[str, ...], dry_run: bool, command_hooks: bool | None) -> None:
+    """Register the hooks and the MCP server with claude, codex, gemini, cursor, copilot. Default: those found."""
+    from ..install import commands, ledger, wiring
+    from ..install.settings import Settings
+
+    home = current_home()
+    chosen = [each for each in harnesses.known().values() if (each.name in names if names else each.is_present())]
+    if not chosen:
+        raise click.ClickException(f"No harness was found. Name one: sulcus install {'|'.join(harnesses.NAMES)}")
+    program = commands.lasting_path("sulcus-hook")
+    for path in (home.path, program):
+        commands.check_path(path)
+    if not dry_run:
+        home.create()
+    settings = Settings(ledger.load(home), dry_run=dry_run)
+    outcomes = []
+    for harness in chosen:
+        if command_hooks is not None:
+            (settings.ledger.command_hooks.add if command_hooks else settings.ledger.command_hooks.discard)(
+                harness.name
+            )
+        outcome = wiring.install(harness, home, settings)
+        if harness.name == "codex" and harness.hooks_file in outcome.diffs:
+            outcome.notes.append("Codex skips these hooks until you approve them: start `codex`, and see /hooks.")
+        outcomes.append(outcome)
+        _report(harness, outcome, "already installed", dry_run)
+        if not dry_run:
+            ledger.save(home, settings.ledger)
+    if any(outcome.diffs for outcome in outcomes):
+        if commands.is_versioned(program):
+            click.echo(f"\n{program} has a version in its path. If an upgrade moves it, run this again.")
+        click.echo(
+            "\nThe first line of each prompt is shown to your other agents, and so sent to their model providers.\n"
+            f"To turn that off, set `prompt_intent = false` under [hook] in {home.config}."
+        )
+        if not dry_run:
+            click.echo("Restart the agents that are running. `sulcus doctor` then shows which have been heard from.")
+    _finish(outcomes, dry_run)
+
+
+@click.command()
+@_names
+@_dry_run
+@home_option
+def uninstall(names: tuple[str, ...], dry_run: bool) -> None:
+    """Take out what `sulcus install` put in. Default: from every harness."""
+    from ..install import ledger, wiring
+    from ..install.settings import Settings
+
+    home = current_home()
+    settings = Settings(ledger.load(home), dry_run=dry_run)
+    outcomes = []
+    for harness in harnesses.known().values():
+        if harness.name in names or not names:
+            outcomes.append(outcome := wiring.uninstall(harness, settings))
+            if names or outcome.diffs or outcome.problems:
+                _report(harness, outcome, "not installed", dry_run)
+    if not names and not any(outcome.diffs or outcome.problems for outcome in outcomes):
+        click.echo("sulcus is not installed in any harness.")
+    if not dry_run:
+        settings.remove_empty_folders()
+        ledger.save(home, settings.ledger)
+    _finish(outcomes, dry_run)
+
+
+def _report(harness: Harness, outcome: "Outcome", unchanged: str, dry_run: bool) -> None:
+    if outcome.diffs:
+        click.echo(f"{harness.title}: {'would change' if dry_run else 'changed'} {' and '.join(outcome.diffs)}")
+    elif not outcome.problems:
+        click.echo(f"{harness.title}: {unchanged}")
+    for path, diff in outcome.diffs.items() if dry_run else ():
+        click.secho(f"--- {path}\n+++ {path}", bold=True)
+        for line in diff:
+            click.secho(line, fg="green" if line.startswith("+") else "red")
+    for problem in outcome.problems:
+        click.secho(f"{harness.title}: {problem}", fg="red", err=True)
+    for note in outcome.notes:
+        click.secho(f"{harness.title}: {note}", fg="yellow")
+
+
+def _finish(outcomes: "list[Outcome]", dry_run: bool) -> None:
+    if dry_run:
+        click.echo("Nothing was written.")
+    if any(outcome.problems for outcome in outcomes):
+        raise SystemExit(1)

@@ -1,0 +1,116 @@
+"""Our entries among everyone else's, in a harness's hooks and in its MCP servers."""
+
+from typing import Any, NamedTuple
+
+from ..mcp import hook_route
+from . import commands
+from .commands import Command
+from .documents import Document
+from .harnesses import Harness
+
+SERVER = "sulcus"
+
+Handlers = dict[str, dict[str, object]]
+
+
+class Hook(NamedTuple):
+    event: str
+    path: tuple[str | int, ...]
+    handler: dict[str, Any]
+    matcher: object = None
+
+
+def wanted_hooks(harness: Harness, command: Command, *, over_mcp: bool) -> Handlers:
+    routed = hook_route.EVENTS.get(harness.name, ())
+    wanted = {}
+    for event in (*harness.events, *routed):
+        # Copilot's payloads do not name their event.
+        line = commands.hook_line(command, harness.name, *([event] if harness.name == "copilot" else []))
+        is_routed = over_mcp and event in routed
+        wanted[event] = hook_route.handler(harness.name, event) if is_routed else harness.command_handler(event, line)
+    return wanted
+
+
+def find_hooks(harness: Harness, document: Document) -> list[Hook]:
+    found = []
+    events = document.get("hooks")
+    for event, items in events.items() if isinstance(events, dict) else ():
+        for position, item in enumerate(items) if isinstance(items, list) else ():
+            if not isinstance(item, dict):
+                continue
+            if harness.flat:
+                found.append(Hook(event, ("hooks", event, position), item, item.get("matcher")))
+            elif isinstance(item.get("hooks"), list):
+                for index, handler in enumerate(item["hooks"]):
+                    found.append(Hook(event, ("hooks", event, position, "hooks", index), handler, item.get("matcher")))
+    return [hook for hook in found if is_routed(hook.handler) or commands.read_hook(hook.handler)]
+
+
+def is_routed(handler: Any) -> bool:
+    return isinstance(handler, dict) and (handler.get("server"), handler.get("tool")) == (SERVER, hook_route.TOOL)
+
+
+def hook_commands(hooks: list[Hook]) -> list[Command]:
+    return list(dict.fromkeys(command for hook in hooks if (command := commands.read_hook(hook.handler))))
+
+
+def set_hooks(harness: Harness, document: Document, wanted: Handlers) -> None:
+    """Leave exactly these handlers of ours. Each takes the place of its forerunner, or goes last."""
+    if wanted and harness.flat and "version" not in document.tree:
+        document.put(["version"], 1)
+        document.empties["version"] = "added"
+    found = find_hooks(harness, document)
+    kept: dict[str, Hook] = {}
+    for hook in found:
+        if hook.event in wanted and (hook.matcher in (None, "", "*") or _is_alone(harness, document, hook)):
+            kept.setdefault(hook.event, hook)
+    for event, hook in kept.items():
+        document.put(hook.path, wanted[event])
+        if hook.matcher and not harness.flat and _is_alone(harness, document, hook):
+            document.remove([*hook.path[:3], "matcher"])
+    for hook in reversed(found):
+        if kept.get(hook.event) is not hook:
+            _remove(harness, document, hook)
+    for event, handler in wanted.items():
+        if event not in kept:
+            items = document.get("hooks", event)
+            position = len(items) if isinstance(items, list) else 0
+            document.put(["hooks", event, position], handler if harness.flat else {"hooks": [handler]})
+    if not wanted and not document.get("hooks") and document.empties.pop("version", None) and document.get("version"):
+        document.remove(["version"])
+
+
+def find_server(harness: Harness, document: Document) -> Any:
+    """Whatever goes by our name, which may be someone else's."""
+    return document.get(harness.servers_key, SERVER)
+
+
+def is_serving(entry: Any) -> bool:
+    return commands.read_server(entry) is not None and entry.get("enabled") is not False
+
+
+def set_server(harness: Harness, document: Document, command: Command | None) -> None:
+    path = [harness.servers_key, SERVER]
+    entry = find_server(harness, document)
+    if entry is None and command:
+        document.put(path, harness.server_defaults | commands.server_entry(command))
+    elif commands.read_server(entry) and command:
+        for key, value in commands.server_entry(command).items():  # What the user added to the entry stays.
+            document.put([*path, key], value)
+    elif commands.read_server(entry):
+        document.remove(path)
+
+
+def _is_alone(harness: Harness, document: Document, hook: Hook) -> bool:
+    return harness.flat or len(document.get(*hook.path[:-1])) == 1
+
+
+def _remove(harness: Harness, document: Document, hook: Hook) -> None:
+    group = hook.path[:3]
+    if not _is_alone(harness, document, hook):
+        document.remove(hook.path)
+    elif harness.name == "codex" and document.get(*group[:2])[-1] is not document.get(*group):
+        # Codex approves by position, and silently skips a hook that has moved up.
+        document.put(group, {"hooks": []})
+    else:
+        document.remove(group)
