@@ -17,6 +17,8 @@ from sulcusd.home import Home
 _DETACH = (
     "import os, sys\nif os.fork(): os._exit(0)\nfrom sulcusd.daemon.lifecycle import spawned; spawned(sys.argv[1])"
 )
+# What a service manager says to the one process that it watches.
+SERVICE_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", "SULCUS_LAUNCHD")
 
 
 def probe(home: Home, wait: float) -> dict[str, Any] | None:
@@ -39,13 +41,15 @@ def start(home: Home) -> tuple[dict[str, Any], bool]:
     """Return once a daemon no older than this program answers, and say whether this call started it."""
     home.create()
     clear_stopped(home)
+    about = probe(home, limits.START_SECONDS)
+    is_renewed = bool(about and wire.is_newer(__version__, about["version"]) and renew(home))
     spawn_lock = locks.DirectoryLock(home.run)
     # A starter that is stuck must not keep the others out, and the daemon's own lock still admits only one.
     spawn_lock.acquire(limits.START_SECONDS)
     try:
         about = probe(home, limits.START_SECONDS)
         if about and not wire.is_newer(__version__, about["version"]):
-            return about, False
+            return about, is_renewed
         if about:
             end(home)
         complaint = _spawn(home, wait=True)
@@ -54,6 +58,52 @@ def start(home: Home) -> tuple[dict[str, Any], bool]:
         raise SulcusError(errors.DAEMON_FAILED, complaint or f"The daemon exited at once. See {home.log}.")
     finally:
         spawn_lock.release()
+
+
+def take_over(home: Home, lock: locks.DirectoryLock) -> str | None:
+    """Get the daemon lock, or say why another daemon is to keep it."""
+    spawn_lock = locks.DirectoryLock(home.run)
+    try:
+        spawn_lock.acquire(limits.START_SECONDS)  # While we hold it, no hook starts a daemon.
+        deadline = time.monotonic() + limits.START_SECONDS
+        # A daemon that was spawned earlier may still arrive and win the lock. It is then asked in its turn.
+        while not lock.acquire():
+            about = probe(home, limits.START_SECONDS)
+            if about and outranks_service(about):
+                return f"sulcusd {about['version']} is already running (pid {about['pid']})."
+            if time.monotonic() > deadline:
+                raise SulcusError(errors.BUSY, f"The daemon in {home.path} does not give way. Run `sulcusd stop`.")
+            if about:
+                _ask(home, "shutdown")
+            if lock.acquire(0.1):
+                break
+        return None
+    except OSError as error:
+        raise home.unusable(error) from error
+    finally:
+        spawn_lock.release()
+
+
+def outranks_service(about: dict[str, Any]) -> bool:
+    return bool(about.get("foreground")) or wire.is_newer(about["version"], __version__)
+
+
+def renew(home: Home) -> bool:
+    """Have a foreground daemon start afresh in its own process. False if none did."""
+    from sulcusd import process
+
+    before = _ask(home, "hello")
+    if not before or not before.get("foreground"):
+        return False
+    clear_stopped(home)
+    _ask(home, "restart")
+    deadline = time.monotonic() + limits.START_SECONDS
+    while process.started(before["pid"]) is not None and time.monotonic() < deadline:
+        about = _ask(home, "hello")
+        if about and about.get("foreground") and about["started_at"] != before["started_at"]:
+            return True
+        time.sleep(0.01)
+    return False
 
 
 def autostart(home: Home) -> None:
@@ -92,7 +142,9 @@ def replace(home: Home, older: Connection, deadline: float) -> bool:
         return False
     else:
         with suppress(ConnectionError):
-            older.call("shutdown", wire.encode_params({}), deadline)
+            # A service comes back as whatever is installed now, and takes over again unless that is still older.
+            method = "restart" if older.hello(deadline).get("foreground") else "shutdown"
+            older.call(method, wire.encode_params({}), deadline)
         return True
     finally:
         spawn_lock.release()
@@ -109,7 +161,7 @@ def stop(home: Home) -> bool:
 def end(home: Home) -> bool:
     if not locks.is_held(home.path):
         return False
-    pid = _ask_to_end(home)
+    pid = (_ask(home, "shutdown") or {}).get("pid")
     for number in (None, signal.SIGTERM, signal.SIGKILL):
         if number and (pid := _daemon_pid(home)):
             with suppress(ProcessLookupError):
@@ -133,10 +185,10 @@ def clear_stopped(home: Home) -> None:
         raise home.unusable(error) from error
 
 
-def _ask_to_end(home: Home) -> int | None:
+def _ask(home: Home, method: str) -> dict[str, Any] | None:
     with suppress(ConnectionError, BlockingIOError, TimeoutError):
         if connection := Connection.open(home):
-            return int(connection.call("shutdown", wire.encode_params({}), time.monotonic() + 1)["pid"])
+            return dict(connection.call(method, wire.encode_params({}), time.monotonic() + 1))
     return None
 
 
@@ -155,7 +207,9 @@ def _spawn(home: Home, *, wait: bool, successor: bool = False) -> str:
     """With `wait`, return when the daemon is ready or has failed, with whatever it complained of."""
     import subprocess
 
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith(("GIT_", *SERVICE_VARIABLES))
+    }
     if successor:
         environment["SULCUS_SUCCESSOR"] = "1"
     try:

@@ -5,13 +5,22 @@ import time
 
 import click
 
-from sulcusd import __version__, launch
+from sulcusd import __version__, errors, launch
 from sulcusd.command import Commands, current_home, echo_json, home_option, json_option
 from sulcusd.errors import SulcusError
+from sulcusd.home import Home
 from sulcusd.text import age
 
 NOT_RUNNING = 3
 NOT_ANSWERING = 4
+NEEDS_A_PERSON = 78  # EX_CONFIG, which the unit names in RestartPreventExitStatus.
+_LASTING_FAULTS = (
+    errors.CONFIG_INVALID,
+    errors.HOME_UNUSABLE,
+    errors.PERMISSION_DENIED,
+    errors.STORE_CORRUPT,
+    errors.STORE_TOO_NEW,
+)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -22,20 +31,38 @@ def main() -> None:
 
 
 @main.command()
-@click.option("--foreground", is_flag=True, help="Stay in this process, for a service manager.")
+@click.option("--foreground", is_flag=True, help="Stay in this process and take over, for a service manager.")
 @home_option
 def start(foreground: bool) -> None:
     """Start the daemon, and return once it answers."""
     home = current_home()
     if foreground:
-        from sulcusd.daemon import lifecycle
-
-        launch.clear_stopped(home)
-        if not lifecycle.run(home):
-            click.echo(f"sulcusd is already running in {home.path}.")
+        _stay_in_foreground(home)
         return
     about, is_new = launch.start(home)
     click.echo(f"sulcusd {about['version']} is {'' if is_new else 'already '}running (pid {about['pid']}).")
+
+
+def _stay_in_foreground(home: Home) -> None:
+    """Exit in a way that makes a service manager try again only if that can help."""
+    from sulcusd.daemon import lifecycle
+    from sulcusd.daemon.notify import Notifier
+
+    notifier = Notifier.from_environment()
+    try:
+        reason = lifecycle.run_in_foreground(home, notifier)
+    except SulcusError as error:
+        home.note("daemon", error.message)
+        notifier.send(f"STATUS={' '.join(error.message.split())}")
+        if error.code not in _LASTING_FAULTS:
+            raise
+        click.echo(f"Error: {error} [{error.code}]", err=True)
+        sys.exit(0 if notifier.is_launchd else NEEDS_A_PERSON)  # launchd retries every other status for ever.
+    if reason:
+        # To systemd, an exit before READY is a failure whatever its status.
+        notifier.send(f"READY=1\nSTATUS={reason}")
+        notifier.send("STOPPING=1")
+        click.echo(reason)
 
 
 @main.command()
@@ -47,14 +74,16 @@ def stop() -> None:
 
 @main.command()
 @home_option
-@click.pass_context
-def restart(ctx: click.Context) -> None:
-    """Stop the daemon if it runs, and start it."""
+def restart() -> None:
+    """Stop the daemon if it runs, and start it. A service stays a service."""
     from sulcusd import config
 
-    config.load(current_home().config)  # A daemon that works is not given up for one that cannot start.
-    launch.stop(current_home())
-    ctx.invoke(start)
+    home = current_home()
+    config.load(home.config)  # A daemon that works is not given up for one that cannot start.
+    if not launch.renew(home):
+        launch.stop(home)
+    about, _ = launch.start(home)
+    click.echo(f"sulcusd {about['version']} is running (pid {about['pid']}).")
 
 
 @main.command()
@@ -76,3 +105,26 @@ def status(as_json: bool) -> None:
     else:
         click.echo(f"sulcusd is not running in {home.path}. Start it with `sulcusd start`.")
     sys.exit(0 if about else NOT_RUNNING)
+
+
+@main.group()
+def service() -> None:
+    """Have systemd or launchd run the daemon from login on."""
+
+
+@service.command()
+@home_option
+def install() -> None:
+    """Write the user's unit or agent, enable it and start it."""
+    from sulcusd.daemon.service import of_this_system
+
+    click.echo("\n".join(of_this_system().install(current_home(), sys.argv[0])))
+
+
+@service.command()
+@home_option
+def uninstall() -> None:
+    """Stop the service and remove its file. Hooks then start a daemon when they need one."""
+    from sulcusd.daemon.service import of_this_system
+
+    click.echo("\n".join(of_this_system().uninstall()))

@@ -13,9 +13,10 @@ from typing import Any
 
 import uvloop
 
-from sulcusd import __version__, config, errors, limits, process
+from sulcusd import __version__, config, errors, launch, limits, process
 from sulcusd.checkout.mounts import slow_mounts
 from sulcusd.daemon.listener import Listener
+from sulcusd.daemon.notify import Notifier
 from sulcusd.daemon.server import Link, Server
 from sulcusd.daemon.syncer import Syncer
 from sulcusd.engine.dispatcher import Clock, Engine
@@ -38,9 +39,7 @@ def run(
     on_ready: Callable[[], None] | None = None,
 ) -> bool:
     """Serve until told to stop. False if another daemon owns the home."""
-    os.umask(0o077)
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())  # The launcher's mask outlives exec, and may block SIGTERM.
-    home.create()
+    _prepare(home)
     lock = DirectoryLock(home.path)
     if not lock.acquire(wait + _PROBE_SECONDS):
         return False
@@ -48,13 +47,40 @@ def run(
         # `stop` leaves its mark and then looks at the lock, so one of the two always sees the other.
         if unless_stopped and os.path.exists(home.stopped_mark):
             return False
-        _raise_descriptor_limit()
         uvloop.run(_Daemon(home, clock).live(on_ready))
     except OSError as error:
         raise home.unusable(error) from error
     finally:
         lock.release()
     return True
+
+
+def run_in_foreground(home: Home, notifier: Notifier) -> str | None:
+    """Take over from a detached daemon and serve, or return the reason for not doing so."""
+    _prepare(home)
+    if not os.environ.pop("SULCUS_SUCCESSOR", ""):
+        launch.clear_stopped(home)
+    config.load(home.config)  # A daemon that works is not given up for one that cannot start.
+    lock = DirectoryLock(home.path)
+    try:
+        if reason := launch.take_over(home, lock):
+            return reason
+        if os.path.exists(home.stopped_mark):
+            return "sulcusd was stopped while it started."
+        daemon = _Daemon(home, time.time, notifier)
+        uvloop.run(daemon.live(None))
+    except OSError as error:
+        raise home.unusable(error) from error
+    finally:
+        lock.release()
+    if daemon.is_restarting:
+        # This runs whatever is installed now. The pid stays, so the service manager goes on watching it.
+        environment = {**os.environ, **notifier.variables, "SULCUS_SUCCESSOR": "1"}
+        try:
+            os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
+        except OSError as error:
+            raise SulcusError(errors.DAEMON_FAILED, f"{sys.executable} is gone. Install sulcusd again.") from error
+    return None
 
 
 def spawned(path: str) -> None:
@@ -74,7 +100,10 @@ def spawned(path: str) -> None:
 
 
 class _Daemon:
-    def __init__(self, home: Home, clock: Clock) -> None:
+    def __init__(self, home: Home, clock: Clock, notifier: Notifier | None = None) -> None:
+        self.is_restarting = False
+        self._is_foreground = notifier is not None
+        self._notifier = notifier or Notifier()
         self._home = home
         self._clock = clock
         self._started_at = time.time()
@@ -87,7 +116,7 @@ class _Daemon:
     async def live(self, on_ready: Callable[[], None] | None) -> None:
         home, loop = self._home, asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            loop.add_signal_handler(number, self._stopping.set)
+            loop.add_signal_handler(number, self._stop)
         loop.set_exception_handler(self._log_failure)
         settings = config.load(home.config)
         with ExitStack() as stack:
@@ -106,12 +135,16 @@ class _Daemon:
             self._syncer.start()
             stack.callback(self._syncer.stop)
             self._engine.slow_mounts = tuple(slow_mounts())
-            self._server = Server(self._engine, {"hello": self._about, "shutdown": self._shut_down})
+            self._server = Server(
+                self._engine, {"hello": self._about, "shutdown": self._shut_down, "restart": self._restart}
+            )
             await self._accept()
             home.note("daemon", f"version {__version__} is ready")
             if on_ready:
                 on_ready()
+            self._notifier.send("READY=1")
             await self._keep_house()
+            self._notifier.send("RELOADING=1" if self.is_restarting else "STOPPING=1")
             await self._drain()
         if self._is_at_home():
             home.note("daemon", "stopped")
@@ -141,6 +174,7 @@ class _Daemon:
             if not self._is_at_home():
                 return  # Our locks are on directories that nobody else can find any more.
             ticks += 1
+            self._notifier.alive()
             try:
                 self._server.cut_off_stalled()
                 if not self._listener.is_reachable:
@@ -193,11 +227,24 @@ class _Daemon:
             "pid": os.getpid(),
             "home": self._home.path.encode(errors="replace").decode(),
             "started_at": self._started_at,
+            "foreground": self._is_foreground,
             "connections": len(self._server.links),
         }
 
-    def _shut_down(self) -> dict[str, Any]:
+    def _stop(self) -> None:
+        self.is_restarting = False
         self._stopping.set()
+
+    def _shut_down(self) -> dict[str, Any]:
+        self._stop()
+        return self._about()
+
+    def _restart(self) -> dict[str, Any]:
+        if not self._is_foreground:
+            raise SulcusError(errors.INVALID_PARAMS, "Only a foreground daemon restarts itself. Run `sulcusd restart`.")
+        if not self._stopping.is_set():
+            self.is_restarting = True
+            self._stopping.set()
         return self._about()
 
     def _record_pid(self) -> None:
@@ -224,6 +271,13 @@ def _stamp(path: str) -> object:
         found = os.stat(path)
         return found.st_ino, found.st_mtime_ns, found.st_size
     return None
+
+
+def _prepare(home: Home) -> None:
+    os.umask(0o077)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())  # The launcher's mask outlives exec, and may block SIGTERM.
+    _raise_descriptor_limit()
+    home.create()
 
 
 def _raise_descriptor_limit() -> None:

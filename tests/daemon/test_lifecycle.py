@@ -78,7 +78,7 @@ def test_status_creates_nothing(tmp_path):
     assert not (tmp_path / "other").exists()
 
 
-def test_foreground_is_the_daemon_itself_and_gives_way_to_one_that_runs(home):
+def test_foreground_is_the_daemon_itself_and_gives_way_to_another_foreground_one(home):
     daemon = subprocess.Popen([BIN / "sulcusd", "start", "--foreground"])
     assert wait_for(lambda: about(home))["pid"] == daemon.pid
     second = run("sulcusd", "start", "--foreground")
@@ -351,6 +351,6 @@ def test_stop_holds_against_a_daemon_that_was_still_on_its_way(home):
 
 def test_a_home_that_cannot_be_used_is_an_error_and_not_a_traceback(home):
     os.mkdir(home.stopped_mark)
-    for arguments in (["start"], ["start", "--foreground"]):
+    for arguments, status in ((["start"], 1), (["start", "--foreground"], 78)):
         failed = run("sulcusd", *arguments)
-        assert (failed.returncode, "Traceback" in failed.stderr, home.path in failed.stderr) == (1, False, True)
+        assert (failed.returncode, "Traceback" in failed.stderr, home.path in failed.stderr) == (status, False, True)
