@@ -5,7 +5,7 @@ import click
 from sulcusd import __version__
 from sulcusd.command import Commands, home_option
 
-from . import bus, demo, install, mcp
+from . import bus, demo, doctor, install, mcp
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -17,5 +17,5 @@ def main() -> None:
 
 for _command in (bus.status, bus.heartbeat, bus.broadcast, bus.events, bus.subscriptions):
     main.add_command(_command)
-for _command in (demo.demo, install.install, install.uninstall, mcp.mcp):
+for _command in (demo.demo, doctor.doctor, install.install, install.uninstall, mcp.mcp):
     main.add_command(_command)

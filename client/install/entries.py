@@ -58,7 +58,7 @@ def set_hooks(harness: Harness, document: Document, wanted: Handlers) -> None:
     """Leave exactly these handlers of ours. Each takes the place of its forerunner, or goes last."""
     if wanted and harness.flat and "version" not in document.tree:
         document.put(["version"], 1)
-        document.empties["version"] = "added"
+        document.empties["version"] = "beside hooks" if document.get("hooks") else "alone"
     found = find_hooks(harness, document)
     kept: dict[str, Hook] = {}
     for hook in found:
@@ -76,8 +76,11 @@ def set_hooks(harness: Harness, document: Document, wanted: Handlers) -> None:
             items = document.get("hooks", event)
             position = len(items) if isinstance(items, list) else 0
             document.put(["hooks", event, position], handler if harness.flat else {"hooks": [handler]})
-    if not wanted and not document.get("hooks") and document.empties.pop("version", None) and document.get("version"):
-        document.remove(["version"])
+    if not wanted and (added := document.empties.pop("version", None)) and document.get("version") == 1:
+        # Hooks that came after ours may depend on it.
+        is_needed = added == "alone" and document.get("hooks")
+        if not is_needed:
+            document.remove(["version"])
 
 
 def find_server(harness: Harness, document: Document) -> Any:

@@ -8,9 +8,9 @@ from . import files
 
 
 class Ledger(msgspec.Struct, omit_defaults=True):
-    created: set[str] = set()  # noqa: RUF012 (msgspec copies these.)
-    empties: dict[str, dict[str, str]] = {}  # noqa: RUF012
-    command_hooks: set[str] = set()  # noqa: RUF012
+    created: set[str] = set()
+    empties: dict[str, dict[str, str]] = {}
+    command_hooks: set[str] = set()
 
 
 def load(home: Home) -> Ledger:

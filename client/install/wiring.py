@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from sulcusd.home import Home
 
 from ..mcp import hook_route
-from . import commands, entries
+from . import commands, entries, obstacles
 from .commands import Command
 from .documents import Document
 from .files import LeftAlone
@@ -47,7 +47,9 @@ def install(harness: Harness, home: Home, settings: Settings) -> Outcome:
     if mcp and harness.name in hook_route.EVENTS and not entries.is_serving(server):
         mcp = False
         outcome.notes.append("Tool calls use the command hook, since the MCP server is not available.")
-    _edit(harness, settings, harness.hooks_file, hook_up, outcome)
+    if _edit(harness, settings, harness.hooks_file, hook_up, outcome):
+        found = (obstacles.unreadable_to(harness), *obstacles.find(harness, []))
+        outcome.notes += [f"{obstacle.message} {obstacle.fix}" for obstacle in found if obstacle]
     return outcome
 
 

@@ -1,0 +1,33 @@
+"""`sulcus doctor`."""
+
+import click
+
+from sulcusd import __version__
+from sulcusd.command import current_home, echo_json, home_option, json_option
+from sulcusd.text import one_line
+
+_COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
+
+
+@click.command()
+@json_option
+@home_option
+def doctor(as_json: bool) -> None:
+    """Check the daemon, the store and each harness, and say how to fix what is wrong. Exits 1 on a fault."""
+    from ..install.doctor import examine
+
+    home = current_home()
+    found, sightings = examine(home)
+    findings = [(subject, finding) for subject, each in found.items() for finding in each]
+    is_sound = all(finding.level != "fault" for _, finding in findings)
+    if as_json:
+        listed = [{"subject": subject, **finding._asdict()} for subject, finding in findings]
+        echo_json({"ok": is_sound, "version": __version__, "home": home.path, "findings": listed, "seen": sightings})
+    else:
+        for subject, finding in findings:
+            level = click.style(f"{finding.level:<8}", fg=_COLOURS[finding.level])
+            click.echo(f"{level} {subject:<8} {one_line(finding.message, 2000)}")
+            if finding.fix:
+                click.echo(f"{'':<17} Fix: {one_line(finding.fix, 2000)}")
+    if not is_sound:
+        raise SystemExit(1)

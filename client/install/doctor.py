@@ -1,0 +1,75 @@
+"""Running every check, each against a deadline."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+from sulcusd import errors, limits
+from sulcusd.errors import SulcusError
+from sulcusd.home import Home
+
+from . import harness_checks, harnesses, home_checks
+from .findings import Finding, Sightings
+
+Checks = dict[str, Callable[[], Iterable[Finding]]]
+
+
+def examine(home: Home) -> tuple[dict[str, list[Finding]], Sightings | None]:
+    """The findings by subject, and when each harness was last seen."""
+    sightings: Sightings | None = None
+
+    def store() -> Iterator[Finding]:
+        nonlocal sightings
+        unreadable = None
+        try:
+            sightings = home_checks.sightings(home)
+        except SulcusError as error:
+            unreadable = home_checks.from_error(error)
+        findings = list(home_checks.store(home))
+        yield from findings
+        if unreadable and all(finding.level == "ok" for finding in findings):
+            yield unreadable
+
+    found = _run(
+        {
+            "home": partial(home_checks.directory, home),
+            "daemon": partial(home_checks.daemon, home),
+            "store": store,
+            "hooks": partial(home_checks.hook_failures, home),
+        }
+    )
+
+    def harness(name: str) -> Iterator[Finding]:
+        return harness_checks.check(harnesses.known()[name], home, sightings)
+
+    return found | _run({name: partial(harness, name) for name in harnesses.NAMES}), sightings
+
+
+def _run(checks: Checks) -> dict[str, list[Finding]]:
+    """In threads that can be abandoned, since a dead mount blocks any call for ever."""
+    found: dict[str, list[Finding]] = {subject: [] for subject in checks}
+
+    def collect(subject: str) -> None:
+        try:
+            for finding in checks[subject]():
+                found[subject].append(finding)
+        except SulcusError as error:
+            found[subject].append(home_checks.from_error(error))
+        except OSError as error:
+            fix = "Check that path and its permissions, and run this outside any sandbox."
+            found[subject].append(Finding("fault", "unchecked", f"The check failed: {error}.", fix))
+        except Exception as error:  # A check that dies must not pass for one that found nothing.
+            found[subject].append(Finding("fault", errors.INTERNAL, f"The check failed: {error!r}.", "Report this."))
+
+    threads = {subject: threading.Thread(target=collect, args=(subject,), daemon=True) for subject in checks}
+    deadline = time.monotonic() + limits.DOCTOR_SECONDS
+    for thread in threads.values():
+        thread.start()
+    for subject, thread in threads.items():
+        thread.join(max(0.0, deadline - time.monotonic()))
+        if thread.is_alive():
+            message = f"The check did not finish within {limits.DOCTOR_SECONDS:g} s."
+            fix = "Look for a mount that hangs, or a busy disk."
+            found[subject].append(Finding("fault", "unchecked", message, fix))
+    return {subject: list(findings) for subject, findings in found.items()}

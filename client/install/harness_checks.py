@@ -1,0 +1,117 @@
+"""Doctor's checks of one harness: whether it is wired, whether rightly, and whether it has been heard from."""
+
+import os
+import shlex
+import shutil
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from sulcusd.home import Home, default_path
+from sulcusd.text import age
+
+from ..programs import program
+from . import commands, entries, obstacles, settings
+from .commands import Command
+from .entries import Hook
+from .files import LeftAlone
+from .findings import Finding, Sightings
+from .harnesses import Harness
+
+_ROUTES = {"command": "command hook", "mcp_hook": "MCP hook", "mcp": "MCP tool"}
+
+
+def check(harness: Harness, home: Home, sightings: Sightings | None) -> Iterator[Finding]:
+    """`sightings` is None if the store could not tell."""
+    try:
+        hooks = entries.find_hooks(harness, settings.read(harness.hooks_file))
+    except LeftAlone as error:
+        yield Finding("fault", "unreadable", f"{error}.", f"{error.fix}, then run `sulcus install {harness.name}`.")
+        return
+    try:
+        server = entries.find_server(harness, settings.read(harness.mcp_file))
+    except LeftAlone as error:
+        yield Finding("fault", "unreadable", f"{error}.", f"{error.fix}, then run `sulcus install {harness.name}`.")
+        server = None
+    if not hooks and not commands.read_server(server):
+        if harness.is_present():
+            yield Finding("warning", "not_configured", "Not configured.", f"Run `sulcus install {harness.name}`.")
+        else:
+            yield Finding("ok", "not_found", "Not found on this machine.")
+        return
+    causes = [*_wiring(harness, home, hooks, server), *obstacles.find(harness, hooks)]
+    if unreadable := obstacles.unreadable_to(harness):
+        causes.append(unreadable)
+    if sightings is None:
+        yield Finding("ok", "configured", "Configured. The store could not say when it was last seen.")
+    else:
+        yield from _sightings(harness, hooks, sightings.get(harness.name, {}), causes)
+    yield from causes
+
+
+def _sightings(harness: Harness, hooks: list[Hook], seen: dict[str, float], causes: list[Finding]) -> Iterator[Finding]:
+    explained = any(cause.level == "fault" for cause in causes)
+    restart = f"Restart {harness.title}, and send it a prompt."
+    if seen:
+        routes = ", ".join(
+            f"{age(time.time() - seen[key])} ago ({name})" for key, name in _ROUTES.items() if key in seen
+        )
+        yield Finding("ok", "seen", f"Last seen {routes}.")
+    else:
+        yield Finding("warning", "never_seen", "Configured, but never seen.", "See below." if explained else restart)
+    if explained:
+        return
+    if "command" not in seen and "mcp_hook" not in seen:
+        if seen:
+            yield Finding("warning", "hooks_never_seen", "Its MCP calls arrive, but no hook has.", restart)
+        if untrusted := obstacles.untrusted_folder(harness):
+            yield untrusted
+    elif "mcp_hook" not in seen and any(entries.is_routed(hook.handler) for hook in hooks):
+        fix = (
+            f"If it has used a tool since it was restarted, see `{harness.name} mcp list`, "
+            f"or run `sulcus install {harness.name} --command-hooks`."
+        )
+        yield Finding("warning", "mcp_hook_never_seen", "No tool call has come through the MCP hook.", fix)
+
+
+def _wiring(harness: Harness, home: Home, hooks: list[Hook], server: Any) -> Iterator[Finding]:
+    again = f"Run `sulcus install {harness.name}`."
+    written = entries.hook_commands(hooks)
+    served = commands.read_server(server)
+    over_mcp = any(entries.is_routed(hook.handler) for hook in hooks)
+    everything = [*written, *([served] if served else [])]
+    for path in dict.fromkeys(command.program for command in everything):
+        if problem := _program(path, again):
+            yield problem
+    for other in dict.fromkeys(os.path.expanduser(command.home or default_path()) for command in everything):
+        if os.path.realpath(other) != os.path.realpath(home.path):
+            fix = f"{again} To check that home instead, add `--home {shlex.quote(other)}`."
+            yield Finding("fault", "other_home", f"It is wired to another home, {other}.", fix)
+    if not entries.is_serving(server):
+        state = "turned off" if served else "not registered" if server is None else "another program's"
+        loss = "so tool calls go unseen" if over_mcp else "so models lack its tools"
+        fix = again if server is None else f"{'Enable' if served else 'Rename'} it in {harness.mcp_file}. {again}"
+        yield Finding("fault" if over_mcp else "warning", "no_server", f"The MCP server is {state}, {loss}.", fix)
+    # A wrong program or home is reported above, so the entries are compared with their own.
+    own = Command(written[0].program, written[0].home or home.path) if written else Command("", home.path)
+    wanted = entries.wanted_hooks(harness, own, over_mcp=over_mcp)
+    if missing := [event for event in wanted if all(hook.event != event for hook in hooks)]:
+        yield Finding("fault", "partial", f"There is no hook for {', '.join(missing)}.", again)
+    current = {hook.event: hook for hook in hooks if hook.handler == wanted.get(hook.event)}
+    if outdated := [hook.event for hook in hooks if current.get(hook.event) is not hook or hook.matcher]:
+        message = f"The hooks for {', '.join(dict.fromkeys(outdated))} are not as this version writes them."
+        yield Finding("warning", "outdated", message, again)
+
+
+def _program(path: str, again: str) -> Finding | None:
+    found = shutil.which(os.path.expanduser(path))
+    if not found:
+        return Finding("fault", "missing_program", f"{path} is missing, or not executable.", again)
+    with open(found, "rb") as file:
+        first = os.fsdecode(file.readline(4096)).strip()
+    if first.startswith("#!/") and not (os.path.exists(first[2:]) or os.path.exists(first[2:].split()[0])):
+        fix = f"Install sulcusd again. {again}"
+        return Finding("fault", "missing_program", f"{path} needs {first[2:]}, which is gone.", fix)
+    if not os.path.samefile(found, program(os.path.basename(path))):
+        return Finding("warning", "other_installation", f"{path} belongs to another installation of sulcusd.", again)
+    return None

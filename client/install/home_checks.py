@@ -1,0 +1,150 @@
+"""Doctor's checks of the home: its directory, daemon, store and log. None of them writes, starts or stops anything."""
+
+import os
+import re
+import shlex
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+
+from sulcusd import __version__, config, errors, launch, limits, wire
+from sulcusd.connection import Connection
+from sulcusd.engine import health
+from sulcusd.errors import SulcusError
+from sulcusd.home import Home
+from sulcusd.text import age, one_line
+
+from .findings import Finding, Sightings
+
+_LOG_LINE = re.compile(r"^(\S+) (\w+)\[\d+\]: (.*)", re.MULTILINE)
+
+
+def directory(home: Home) -> Iterator[Finding]:
+    elsewhere = "Set SULCUS_HOME to a local directory of your own, and run `sulcus install` again."
+    if kind := health.remote_file_system(home.path):
+        yield Finding("fault", "network_home", f"{home.path} is on {kind}, where the store is not safe.", elsewhere)
+    if not os.path.lexists(home.path):
+        yield Finding("ok", "no_home", f"{home.path} does not exist yet. The first hook creates it.")
+        return
+    if not os.path.isdir(home.path):
+        yield Finding("fault", errors.HOME_UNUSABLE, f"{home.path} is not a directory.", elsewhere)
+        return
+    problems = [*_permissions(home, elsewhere), *_config(home)]
+    yield from problems or [Finding("ok", "home", f"{home.path} is private and writable.")]
+
+
+def daemon(home: Home) -> Iterator[Finding]:
+    try:
+        about = launch.probe(home, limits.DOCTOR_DAEMON_SECONDS)
+    except SulcusError as error:
+        if error.code != errors.TIMEOUT:
+            raise
+        has_socket = os.path.exists(home.socket)
+        message = "A daemon runs but does not answer." if has_socket else f"A daemon runs, but {home.socket} is gone."
+        yield Finding("fault", "daemon_stuck", message, "Run `sulcusd restart`.")
+        return
+    if about is None:
+        yield _not_running(home)
+    elif wire.is_newer(__version__, version := about["version"]):
+        message = f"The daemon is version {version}, older than this command ({__version__})."
+        fix = "Run `sulcusd restart`. If a service starts it, run `sulcusd service install` again."
+        yield Finding("warning", "version_skew", message, fix)
+    elif wire.is_newer(version, __version__):
+        message = f"The daemon is version {version}, newer than this command ({__version__})."
+        yield Finding("warning", "version_skew", message, "There are two installations. Upgrade or remove this one.")
+    else:
+        yield Finding("ok", "running", f"Version {version} answers on {home.socket} (pid {about['pid']}).")
+
+
+def store(home: Home) -> Iterator[Finding]:
+    for path in health.store_files(home):
+        try:
+            health.verify(path)
+        except SulcusError as error:
+            yield from_error(error)
+        else:
+            yield Finding("ok", "intact", f"{os.path.basename(path)} is intact.")
+
+
+def sightings(home: Home) -> Sightings:
+    # A Transport would start a daemon, or replace an older one.
+    with suppress(OSError, SulcusError):
+        if connection := Connection.open(home):
+            deadline = time.monotonic() + limits.DOCTOR_DAEMON_SECONDS
+            found: Sightings = connection.call("sightings", wire.encode_params({}), deadline)["sightings"]
+            return found
+    return health.sightings(home)
+
+
+def hook_failures(home: Home) -> Iterator[Finding]:
+    times: dict[str, list[float]] = {}
+    for when, source, message in _log(home):
+        if source in ("hook", "mcp", "engine") and time.time() - when < limits.DOCTOR_LOG_SECONDS:
+            times.setdefault(message.removeprefix("gave up: "), []).append(when)
+    for message in sorted(times, key=lambda message: -times[message][-1])[: limits.DOCTOR_FAILURES]:
+        count = "Once" if len(times[message]) == 1 else f"{len(times[message])} times, last"
+        fix = f"The agent went on without its news. See {home.log}."
+        if message.startswith("timeout"):
+            fix = "The daemon was stuck or the machine was busy. If this goes on, run `sulcusd restart`."
+        yield Finding("warning", "hook_failed", f"{count} {age(time.time() - times[message][-1])} ago: {message}", fix)
+    if not times:
+        yield Finding("ok", "no_failures", "None has failed in the last day.")
+
+
+def from_error(error: SulcusError) -> Finding:
+    """Our errors say what is wrong in their first sentence, and then what to do."""
+    found = re.fullmatch(r"(.*?\.) ([A-Z`].*)", error.message, re.DOTALL)
+    return Finding("fault", error.code, *(found.groups() if found else (error.message, "Correct that.")))
+
+
+def _permissions(home: Home, elsewhere: str) -> Iterator[Finding]:
+    for path in (home.path, home.store, home.run, home.socket, home.log, *health.store_files(home)):
+        if not os.path.exists(path):
+            continue
+        found, quoted = os.stat(path), shlex.quote(path)
+        if found.st_uid != os.geteuid():
+            fix = elsewhere if path == home.path else f"Run `sudo chown -R {os.geteuid()} {quoted}`."
+            yield Finding("fault", "wrong_owner", f"{path} belongs to another user.", fix)
+        elif not os.access(path, os.R_OK | os.W_OK):
+            fix = f"Run this outside any sandbox. If it is the same there, run `chmod u+rwX {quoted}`."
+            yield Finding("fault", errors.PERMISSION_DENIED, f"{path} cannot be read and written.", fix)
+        elif path == home.socket and not stat.S_ISSOCK(found.st_mode):
+            yield Finding("fault", "not_a_socket", f"{path} is not a socket.", "Move it away.")
+        elif path in (home.path, home.store) and found.st_mode & 0o077:
+            message = f"{path} is open to other users (mode {stat.S_IMODE(found.st_mode):o})."
+            yield Finding(
+                "fault" if found.st_mode & 0o022 else "warning", "not_private", message, f"Run `chmod 700 {quoted}`."
+            )
+    if not os.statvfs(home.path).f_bavail:
+        yield Finding("fault", errors.STORE_FULL, f"The disk that holds {home.path} is full.", "Free some space.")
+
+
+def _config(home: Home) -> Iterator[Finding]:
+    try:
+        config.load(home.config)
+    except SulcusError as error:
+        yield Finding(
+            "fault", error.code, error.message, "Correct the file. Without a daemon, no hook works till then."
+        )
+
+
+def _not_running(home: Home) -> Finding:
+    start = "Run `sulcusd start`."
+    if os.path.exists(home.stopped_mark):
+        return Finding("warning", "stopped", "It was stopped, so hooks take the slower direct mode.", start)
+    last = [message for _, source, message in _log(home) if source == "daemon"][-1:]
+    if last and last != ["stopped"]:
+        return Finding(
+            "warning", "ended", f"It is not running, and did not stop cleanly. It last said: {last[0]}", start
+        )
+    return Finding("ok", "not_running", "It is not running. The next hook starts it.")
+
+
+def _log(home: Home) -> Iterator[tuple[float, str, str]]:
+    for path in filter(os.path.isfile, (home.log + ".1", home.log)):
+        with open(path, encoding="utf-8", errors="replace") as file:
+            for stamp, source, message in _LOG_LINE.findall(file.read()):
+                with suppress(ValueError):
+                    yield datetime.fromisoformat(stamp).timestamp(), source, one_line(message, 300)

@@ -1,0 +1,85 @@
+"""Looking at a store without owning it or changing it, for `sulcus doctor`."""
+
+import os
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import apsw
+
+from sulcusd import wire
+from sulcusd.checkout.mounts import slow_mounts
+from sulcusd.engine.direct import DirectCall
+from sulcusd.errors import SulcusError
+from sulcusd.home import Home
+from sulcusd.store import bus, database
+
+
+def remote_file_system(path: str) -> str | None:
+    """The type of the file system, if it is one on which locks and shared memory cannot be trusted."""
+    inside = os.path.realpath(path) + "/"
+    mounts = slow_mounts()
+    return next((mounts[point] for point in sorted(mounts, reverse=True) if inside.startswith(point)), None)
+
+
+def store_files(home: Home) -> list[str]:
+    """A log whose database is gone counts too."""
+    store = Path(home.store)
+    return sorted({str(path).removesuffix("-wal") for path in (*store.glob("*.db"), *store.glob("*.db-wal"))})
+
+
+def verify(path: str) -> None:
+    """Raises SulcusError if the file is damaged."""
+    try:
+        _verify(path)
+    except SulcusError:
+        _verify(path)  # An owner that opened or closed it under us makes a sound file look damaged.
+
+
+def sightings(home: Home) -> dict[str, dict[str, float]]:
+    """Read from a copy, since an engine migrates and sweeps the store that it opens."""
+    path = f"{home.store}/{bus.FILE_NAME}"
+    if not os.path.exists(path):
+        return {}
+    with tempfile.TemporaryDirectory(prefix="sulcus-doctor-") as scratch:
+        copy = Home(scratch)
+        copy.create()
+        try:
+            with (
+                closing(_open(path)) as source,
+                closing(apsw.Connection(f"{copy.store}/{bus.FILE_NAME}")) as target,
+                target.backup("main", source, "main") as backup,
+            ):
+                backup.step()
+        except apsw.Error as error:
+            raise database.explain(error, path, None) from error
+        try:
+            reply = DirectCall(copy, "sightings", wire.encode_params({}), time.time).attempt()
+        except SulcusError as error:
+            raise SulcusError(error.code, error.message.replace(copy.path, home.path)) from error
+    assert reply is not None
+    found: dict[str, dict[str, float]] = wire.decode(reply)["sightings"]
+    return found
+
+
+def _verify(path: str) -> None:
+    if not (os.path.exists(path) and os.path.getsize(path)):
+        if os.path.exists(path + "-wal") and os.path.getsize(path + "-wal"):
+            raise database.corrupt(path, "the file is empty or missing, but its write-ahead log is not")
+        return
+    try:
+        with closing(_open(path)) as db:
+            finding = db.execute("PRAGMA quick_check(1)").get
+    except (apsw.Error, UnicodeDecodeError) as error:
+        raise database.explain(error, path, None) from error
+    if finding != "ok":
+        raise database.corrupt(path, " ".join(finding.split()))
+
+
+def _open(path: str) -> apsw.Connection:
+    # Even a reader creates a log where there is none, unless it is told that the file will not change.
+    query = "mode=ro" if os.path.exists(path + "-wal") else "immutable=1"
+    db = apsw.Connection(f"{Path(path).as_uri()}?{query}", flags=apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
+    db.set_busy_timeout(200)
+    return db
