@@ -26,11 +26,11 @@ class Document(ABC):
     def get(self, *path: str | int) -> Any:
         found: Any = self.tree
         for key in path:
-            if not isinstance(found, dict if isinstance(key, str) else list):
-                return None
-            try:
+            if isinstance(found, dict):
+                found = found.get(key)
+            elif isinstance(found, list) and isinstance(key, int) and key < len(found):
                 found = found[key]
-            except LookupError:
+            else:
                 return None
         return found
 

@@ -23,20 +23,24 @@ class _Entry(NamedTuple):
 
 def load(text: str) -> dict[str, Any]:
     """Raises ValueError unless this is an object. A file with nothing in it counts as an empty one."""
-    plain = _blank(_TRAILING_COMMA, _blank(_COMMENT, text))
+    plain = _blank(_TRAILING_COMMA, without_comments(text))
     found = json.loads(plain) if plain.strip() else {}
     if not isinstance(found, dict):
         raise ValueError("the top level is not an object")
     return found
 
 
+def without_comments(text: str) -> str:
+    return _blank(_COMMENT, text)
+
+
 def is_blank(text: str) -> bool:
-    return not _blank(_COMMENT, text).strip()
+    return not without_comments(text).strip()
 
 
 def put(text: str, path: Path, value: object) -> str:
     """Replace what is at the path, or add it after its siblings. The parent must exist."""
-    bare = _blank(_COMMENT, text)
+    bare = without_comments(text)
     parent = _find(bare, path[:-1])
     entries = _entries(bare, parent.value)
     newline = "\r\n" if "\r\n" in text else "\n"
@@ -67,7 +71,7 @@ def put(text: str, path: Path, value: object) -> str:
 
 
 def remove(text: str, path: Path) -> str:
-    bare = _blank(_COMMENT, text)
+    bare = without_comments(text)
     parent = _find(bare, path[:-1])
     entries = _entries(bare, parent.value)
     entry = _entry(entries, path[-1])
@@ -86,12 +90,12 @@ def remove(text: str, path: Path) -> str:
 
 def inside(text: str, path: Path) -> str:
     """The text between the brackets."""
-    entry = _find(_blank(_COMMENT, text), path)
+    entry = _find(without_comments(text), path)
     return text[entry.value + 1 : entry.end - 1]
 
 
 def fill(text: str, path: Path, inner: str) -> str:
-    entry = _find(_blank(_COMMENT, text), path)
+    entry = _find(without_comments(text), path)
     return text[: entry.value + 1] + inner + text[entry.end - 1 :]
 
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import entries, files, settings
+from . import entries, files, jsonc, settings
 from .documents import Document, Json
 from .entries import Hook
 from .findings import Finding
@@ -30,14 +30,21 @@ def find(harness: Harness, hooks: list[Hook]) -> Iterator[Finding]:
 
 
 def unreadable_to(harness: Harness) -> Finding | None:
-    """We edit JSON with comments and a byte order mark, which not every harness then reads."""
-    if harness.name != "codex":
+    """We edit JSON with comments, trailing commas and a byte order mark, which not every harness then reads."""
+    if harness.flat:
         return None
+    text = (files.read(harness.hooks_file) or b"").decode(errors="replace")
+    if harness.name == "claude":
+        text = text.removeprefix("\ufeff")
+    elif harness.name == "gemini":
+        text = jsonc.without_comments(text)
     try:
-        json.loads((files.read(harness.hooks_file) or b"{}").decode())
+        json.loads(text.strip() or "{}")
     except ValueError:
-        message = f"Codex ignores {harness.hooks_file}: it has a comment, a trailing comma or a byte order mark."
-        return Finding("fault", "not_plain_json", message, "Save it as plain JSON.")
+        flaw = "a trailing comma" if harness.name == "gemini" else "a comment or a trailing comma"
+        flaw = "a byte order mark" if text.startswith("\ufeff") else flaw
+        message = f"{harness.title} cannot read {harness.hooks_file}, because of {flaw}."
+        return Finding("fault", "not_plain_json", message, "Remove it.")
     return None
 
 

@@ -146,8 +146,23 @@ def test_codex_approval(user):
     user.sulcus("install", "--command-hooks")
     assert user.doctor("codex", code=1) == {"never_seen": "warning", "approval_stale": "fault"}
     assert user.findings["approval_stale"]["message"].startswith("The hooks for PreToolUse, PostToolUse have changed")
-    user.write(".codex/hooks.json", "// mine\n" + Path(codex.hooks_file).read_text())
-    assert user.doctor("codex", code=1)["not_plain_json"] == "fault"
+
+
+@pytest.mark.parametrize(
+    ("harness", "name", "start", "is_read"),
+    [
+        ("claude", "settings", "\ufeff", True),
+        ("claude", "settings", "// mine\n", False),
+        ("codex", "hooks", "\ufeff", False),
+        ("codex", "hooks", "// mine\n", False),
+        ("gemini", "settings", "\ufeff", False),
+        ("gemini", "settings", "// mine\n", True),
+    ],
+)
+def test_json_that_the_harness_itself_rejects(user, harness, name, start, is_read):
+    user.write(f".{harness}/{name}.json", start + "{}")
+    assert ("cannot read" not in user.sulcus("install")) == is_read
+    assert ("not_plain_json" not in user.doctor(harness, code=int(not is_read))) == is_read
 
 
 def rewrite(old, new):
