@@ -1,14 +1,18 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+HARNESSES := .cache/harnesses
 
-.PHONY: demo test check bench clean
+.PHONY: demo test e2e check bench clean
 
 demo: $(VENV)/.demo
 	$(BIN)/sulcus demo
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto
+
+e2e: $(VENV)/.test $(HARNESSES)/.installed
+	$(BIN)/pytest -n auto tests/e2e/test_*.py
 
 check: $(VENV)/.check
 	$(BIN)/ruff check .
@@ -35,4 +39,10 @@ $(VENV)/.demo: pyproject.toml scripts/sulcus-hook | $(BIN)/python
 
 $(VENV)/.test $(VENV)/.check: $(VENV)/.%: pyproject.toml scripts/sulcus-hook | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@
+
+$(HARNESSES)/.installed: tests/e2e/package.json
+	mkdir -p $(HARNESSES)
+	cp $< $(HARNESSES)
+	cd $(HARNESSES) && npm install --no-package-lock --no-audit --no-fund
 	@touch $@

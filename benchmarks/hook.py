@@ -1,4 +1,4 @@
-"""`sulcus-hook` against a Python that does nothing. Each call edits a file that a peer holds, and is told so."""
+"""Both hook routes against a Python that does nothing. Each call edits a file that a peer holds, and is told so."""
 
 import json
 import subprocess
@@ -6,10 +6,12 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from measure import Figure, daemon, medians, repository, verify
+import psutil
+from measure import Amount, Figure, daemon, medians, repository, verify
 
 from sulcusd.home import Home
 from sulcusd_client import Client
+from sulcusd_client.mcp import hook_route
 from sulcusd_client.programs import program
 
 ROUNDS = 60
@@ -17,21 +19,69 @@ WARM_UP = 3
 FILES = [f"src/module_{number}.py" for number in range(WARM_UP + ROUNDS)]
 
 
-def figures(scratch: Path) -> Iterator[Figure]:
+def figures(scratch: Path) -> Iterator[Figure | Amount]:
     shop = repository(scratch / "shop")
     with daemon(scratch / "served") as served:
         seconds, baseline = _measure(served, shop, "daemon")
     yield Figure("sulcus-hook with a daemon", seconds, "python -c pass", baseline, 1.5)
     seconds, baseline = _measure(Home(scratch / "direct"), shop, "direct")
-    yield Figure("sulcus-hook in direct mode", seconds, "python -c pass", baseline, 6, is_due=False)
+    yield Figure("sulcus-hook in direct mode", seconds, "python -c pass", baseline, 6)
+    with daemon(scratch / "relayed") as served:
+        yield from _measure_mcp(served, shop)
+
+
+def _measure_mcp(home: Home, shop: Path) -> Iterator[Figure | Amount]:
+    _hold_files(home, shop)
+    command = [program("sulcus"), "mcp", "--home", home.path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=shop, bufsize=0) as server:
+
+        def line(method: str, **params: object) -> bytes:
+            return json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode() + b"\n"
+
+        def ask(request: bytes) -> bytes:
+            server.stdin.write(request)
+            return server.stdout.read(65536)
+
+        about = {"name": "claude-code", "version": "1"}
+        ask(line("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=about))
+        calls = [line("tools/call", name=hook_route.TOOL, arguments=_arguments(shop, path)) for path in FILES]
+        outputs: list[bytes] = []
+        seconds, baseline = medians(
+            lambda number: outputs.append(ask(calls[number])),
+            lambda _: subprocess.run([sys.executable, "-c", "pass"], capture_output=True, check=True),
+            rounds=ROUNDS,
+            warm_up=WARM_UP,
+        )
+        _verify_conflicts(outputs)
+        verify(b"territory_conflicts" in ask(line("tools/call", name="agent_bus_status")), "a tool answered")
+        relay = psutil.Process(server.pid)
+        resident = sum(process.memory_info().rss for process in [relay, *relay.children(recursive=True)])
+    yield Figure("the hook through MCP", seconds, "python -c pass", baseline, 0.15)
+    yield Amount("sulcus mcp, resident", resident / 2**20, "MiB", 30)
+
+
+def _hold_files(home: Home, shop: Path) -> Client:
+    client = Client(home.path)
+    for start in range(0, len(FILES), 25):
+        client.heartbeat(session_id=f"peer-{start}", workspace_root=shop, files_touched=FILES[start : start + 25])
+    return client
+
+
+def _verify_conflicts(outputs: list[bytes]) -> None:
+    for path, output in zip(FILES, outputs, strict=True):
+        verify(f"[CONFLICT] `{path}`".encode() in output, f"the hook reported the conflict on {path}")
+
+
+def _arguments(shop: Path, path: str) -> dict[str, object]:
+    payload = json.loads(_payload(shop, path))
+    del payload["tool_response"]
+    return payload | {"harness": "claude", "tool_input": json.dumps(payload["tool_input"]), "agent_id": ""}
 
 
 def _measure(home: Home, shop: Path, mode: str) -> list[float]:
     script = program("sulcus-hook")
     verify(Path(script).read_text().startswith(f"#!{Path(sys.executable).parent}/"), "the hook runs on this Python")
-    client = Client(home.path)
-    for start in range(0, len(FILES), 25):
-        client.heartbeat(session_id=f"peer-{start}", workspace_root=shop, files_touched=FILES[start : start + 25])
+    client = _hold_files(home, shop)
     payloads = [_payload(shop, path) for path in FILES]
     outputs: list[bytes] = []
 
@@ -42,8 +92,7 @@ def _measure(home: Home, shop: Path, mode: str) -> list[float]:
 
     hook = process([script, "claude", "--home", home.path], outputs)
     times = medians(hook, process([sys.executable, "-c", "pass"], []), rounds=ROUNDS, warm_up=WARM_UP)
-    for path, output in zip(FILES, outputs, strict=True):
-        verify(f"[CONFLICT] `{path}`".encode() in output, f"the hook reported the conflict on {path}")
+    _verify_conflicts(outputs)
     verify(client.mode == mode, f"the home was in {mode} mode")
     return times
 

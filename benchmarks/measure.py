@@ -19,7 +19,6 @@ class Figure:
     baseline: str
     baseline_seconds: float
     target: float  # The highest ratio allowed.
-    is_due: bool = True  # A later target is reported, and does not fail the run.
 
     @property
     def ratio(self) -> float:
@@ -32,9 +31,25 @@ class Figure:
     def __str__(self) -> str:
         return (
             f"{self.name}: {self.seconds * 1000:.3f} ms, {self.ratio:.2f}x {self.baseline} "
-            f"({self.baseline_seconds * 1000:.3f} ms); {'target' if self.is_due else 'later target'} "
+            f"({self.baseline_seconds * 1000:.3f} ms); target "
             f"<= {self.target:g}x: {'met' if self.is_met else 'MISSED'}"
         )
+
+
+@dataclass(frozen=True)
+class Amount:
+    name: str
+    value: float
+    unit: str
+    target: float  # The highest value allowed.
+
+    @property
+    def is_met(self) -> bool:
+        return self.value <= self.target
+
+    def __str__(self) -> str:
+        verdict = "met" if self.is_met else "MISSED"
+        return f"{self.name}: {self.value:.3g} {self.unit}; target <= {self.target:g} {self.unit}: {verdict}"
 
 
 def medians(*contenders: Callable[[int], object], rounds: int, warm_up: int = 3) -> list[float]:

@@ -37,7 +37,7 @@ def main() -> int:
             os.environ.update(HOME=scratch, SULCUS_HOME=f"{scratch}/home", SULCUS_AUTOSTART="0")
             for figure in importlib.import_module(name).figures(Path(scratch).resolve()):
                 print(f"  {figure}", flush=True)
-                missed |= not figure.is_met and figure.is_due
+                missed |= not figure.is_met
     return int(missed)
 
 

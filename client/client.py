@@ -157,7 +157,7 @@ class Client:
         return {name: value for name, value in fields.items() if value is not None}
 
     def _write(self, method: str, session_id: str | None, **fields: Any) -> object:
-        params = self._params(session_id, agent_label=self.agent, cwd=_working_directory(), **fields)
+        params = self._params(session_id, agent_label=self.agent, cwd=working_directory(), **fields)
         return self._transport.call(method, params, writes=True)
 
 
@@ -172,7 +172,7 @@ def _listed(values: object) -> object:
     return _plain(values)
 
 
-def _working_directory() -> str | None:
+def working_directory() -> str | None:
     try:
         return os.getcwdb().decode()
     except (OSError, UnicodeDecodeError):

@@ -10,7 +10,7 @@ import sys
 import time
 
 from sulcusd import __version__, limits
-from sulcusd.home import Home
+from sulcusd.home import Home, pid_space
 
 _USAGE = "usage: sulcus-hook HARNESS [EVENT] [--home DIR], with the harness's payload on standard input"
 _SUCCESS = b"\x94\x01\x01\xc0"
@@ -32,6 +32,8 @@ def main() -> None:
         params: dict[str, object] = {
             "harness": arguments[0],
             "payload": payload,
+            "parent_pid": os.getppid(),
+            "pid_space": pid_space(),
             "idempotency_key": f"{int(started * 1000):x}{os.urandom(8).hex()}",
             # Still worth applying after we have given up, but nothing may count as told by then.
             "expires_at": started + limits.HOOK_EXPIRY_SECONDS,
@@ -135,6 +137,8 @@ def _pack(value: object) -> bytes:
     if isinstance(value, str):
         text = value.encode(errors="replace")
         return b"\xdb" + len(text).to_bytes(4) + text
+    if isinstance(value, int):
+        return b"\xcf" + value.to_bytes(8)
     assert isinstance(value, float)
     double = memoryview(bytearray(8)).cast("d")
     double[0] = value

@@ -28,13 +28,17 @@ class Transport:
         self._idle: list[Connection] = []
         _transports.add(self)
 
-    def call(self, method: str, params: dict[str, Any], *, writes: bool = False) -> Any:
-        deadline = time.monotonic() + self.timeout
+    @staticmethod
+    def new_key() -> str:
+        """Keys that sort by time keep new receipts on one page of the store."""
+        return f"{int(time.time() * 1000):x}{os.urandom(8).hex()}"
+
+    def call(self, method: str, params: dict[str, Any], *, writes: bool = False, timeout: float | None = None) -> Any:
+        timeout = self.timeout if timeout is None else timeout
+        deadline = time.monotonic() + timeout
         if writes and "idempotency_key" not in params:
-            now = time.time()
-            # Keys that sort by time keep new receipts on one page of the store.
-            params["idempotency_key"] = f"{int(now * 1000):x}{os.urandom(8).hex()}"
-            params["expires_at"] = now + min(self.timeout, limits.RECEIPT_MAX_SECONDS - 1)
+            params["idempotency_key"] = self.new_key()
+            params["expires_at"] = time.time() + min(timeout, limits.RECEIPT_MAX_SECONDS - 1)
             deadline = min(deadline, time.monotonic() + limits.RECEIPT_MAX_SECONDS)
         encoded = wire.encode_params(params)
         attempt_direct, pause = None, 0.001
@@ -48,7 +52,7 @@ class Transport:
             except (ConnectionError, BlockingIOError, TimeoutError):
                 pass  # The key makes it safe to send the same request again, to whoever answers next.
             if time.monotonic() >= deadline:
-                raise self._timed_out(writes)
+                raise self._timed_out(writes, timeout)
             time.sleep(min(pause * (0.5 + os.urandom(1)[0] / 256), max(0.0, deadline - time.monotonic())))
             pause = min(pause * 1.5, 0.01)
 
@@ -106,11 +110,11 @@ class Transport:
         if len(self._idle) < _IDLE_CONNECTIONS:
             self._idle.append(connection)
 
-    def _timed_out(self, writes: bool) -> SulcusError:
+    def _timed_out(self, writes: bool, timeout: float) -> SulcusError:
         outcome = " The write may or may not have been applied." if writes else ""
         return SulcusError(
             errors.TIMEOUT,
-            f"The owner of the store in {self.home.path} did not answer within {self.timeout:.3g} s.{outcome} "
+            f"The owner of the store in {self.home.path} did not answer within {timeout:.3g} s.{outcome} "
             "`sulcusd status` says whether a daemon is stuck.",
         )
 

@@ -22,6 +22,14 @@ def default_path() -> str:
     return os.path.expanduser(base + "/sulcusd")
 
 
+def pid_space() -> int:
+    """Which processes this one's pids refer to. A container that shares the home has pids of its own."""
+    try:
+        return os.stat("/proc/self/ns/pid").st_ino
+    except OSError:
+        return 0
+
+
 class Alias:
     """A short path to a directory, until it is closed."""
 

@@ -106,14 +106,17 @@ def renew(home: Home) -> bool:
     return False
 
 
+def may_autostart(home: Home) -> bool:
+    is_off = os.environ.get("SULCUS_AUTOSTART", "").strip().lower() in ("0", "false", "no", "off")
+    return not is_off and not os.path.exists(home.stopped_mark)
+
+
 def autostart(home: Home) -> None:
     """Start a daemon in the background, unless that is unwanted or already under way."""
-    if os.environ.get("SULCUS_AUTOSTART", "").strip().lower() in ("0", "false", "no", "off"):
-        return
     spawn_lock = locks.DirectoryLock(home.run)
     try:
         if (
-            not os.path.exists(home.stopped_mark)
+            may_autostart(home)
             and spawn_lock.acquire()
             and not locks.is_held(home.path)
             and not _is_recent(home.spawned_mark, limits.RESPAWN_SECONDS)

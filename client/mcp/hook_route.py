@@ -1,4 +1,11 @@
-"""Hooks that come as a call of the MCP tool `hook`: what the harness is set up to send, and what it stands for."""
+"""Hooks that come as a call of the MCP tool `hook`: what the harness is set up to send, and what it stands for.
+
+The tool is not listed. Harnesses call it all the same, while a model can neither see it nor call it.
+"""
+
+import json
+from contextlib import suppress
+from typing import Any
 
 TOOL = "hook"
 
@@ -9,5 +16,24 @@ EVENTS = {"claude": ("PreToolUse", "PostToolUse", "PostToolUseFailure"), "codex"
 def handler(harness: str, event: str) -> dict[str, object]:
     """The entry for the harness's settings. Codex asks for approval again if it changes."""
     fields = ["session_id", "cwd", "tool_name", "tool_input", "tool_use_id"]
-    template = {"harness": harness, "hook_event_name": event} | {name: f"${{{name}}}" for name in fields}
-    return {"type": "mcp_tool", "server": "sulcus", "tool": TOOL, "timeout": 5, "input": template}
+    # Codex silently skips a hook that names a field which the payload lacks, so it cannot ask for `agent_id`.
+    if harness == "claude":
+        fields.append("agent_id")
+    if event == "PostToolUse":
+        fields.append("tool_response.error" if harness == "claude" else "tool_response")
+    template = {name.rpartition(".")[2]: f"${{{name}}}" for name in fields}
+    template = {"harness": harness, "hook_event_name": event, **template}
+    return {"type": "mcp_tool", "server": "sulcus", "tool": TOOL, "timeout": 2, "input": template}
+
+
+def payload(arguments: dict[str, Any], meta: dict[str, Any]) -> bytes:
+    """What a command hook would have read."""
+    fields = {name: value for name, value in arguments.items() if value != ""}
+    if isinstance(text := fields.get("tool_input"), str):
+        with suppress(ValueError):
+            fields["tool_input"] = json.loads(text)
+    if "error" in fields:
+        fields["tool_response"] = {"error": fields.pop("error")}
+    if meta.get("threadId") not in (None, fields.get("session_id")):
+        fields["agent_id"] = meta["threadId"]
+    return json.dumps(fields).encode()

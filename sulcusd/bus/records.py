@@ -26,6 +26,12 @@ class Holding(Struct, array_like=True, gc=False):
     told: tuple[str, ...] = ()  # The rivals that its own session has been told of.
 
 
+class Process(Struct, frozen=True, array_like=True, gc=False):
+    pid: int
+    started: float
+    space: int  # The pid namespace.
+
+
 class Session(Struct, omit_defaults=True):
     session_id: str
     name: str
@@ -49,6 +55,10 @@ class Session(Struct, omit_defaults=True):
     meets: tuple[str, ...] = ()  # The peers that its intent overlapped when they were last compared.
     alerted: dict[str, float] = {}  # When an overlap event last named each peer.
     territory: list[Holding] = []  # Newest first.
+    process: Process | None = None  # The one that runs it.
+    is_watched: bool = False  # That process is its own, so it is there for just as long as the process is.
+    is_displaced: bool = False  # Another conversation seems to have taken its place. Its next heartbeat disproves that.
+    calls: tuple[tuple[str, float], ...] = ()  # The calls of our MCP tools that its hooks announced, and when.
 
 
 class Told(Struct, omit_defaults=True):
@@ -64,6 +74,12 @@ class NamespaceOwner(Struct):
 
     project: str
     directory: str
+
+
+class Sighting(Struct):
+    """When a harness last reached the bus by each route."""
+
+    routes: dict[str, float]
 
 
 class Pruned(Struct):

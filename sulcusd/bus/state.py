@@ -11,7 +11,20 @@ from sulcusd.bus import events, namespaces, presence
 from sulcusd.bus.events import Ring
 from sulcusd.bus.intent import Intents, Overlap
 from sulcusd.bus.namespaces import Project
-from sulcusd.bus.records import Changes, Event, File, Holding, NamespaceOwner, Pruned, Session, Status, Table, Told
+from sulcusd.bus.records import (
+    Changes,
+    Event,
+    File,
+    Holding,
+    NamespaceOwner,
+    Process,
+    Pruned,
+    Session,
+    Sighting,
+    Status,
+    Table,
+    Told,
+)
 from sulcusd.bus.territory import Territory, is_same
 from sulcusd.config import Config
 from sulcusd.errors import SulcusError
@@ -36,9 +49,23 @@ class Beat(Struct):
     intent: str | None = None
     intent_from_prompt: bool = False
     files: Sequence[File] = ()  # Oldest first.
+    process: Process | None = None
+    is_watched: bool | None = None
+    calls: tuple[tuple[str, float], ...] | None = None
 
 
-_COPIED = ("agent_label", "harness", "status", "workspace_root", "root_declared", "repository", "git_branch")
+_COPIED = (
+    "agent_label",
+    "harness",
+    "status",
+    "workspace_root",
+    "root_declared",
+    "repository",
+    "git_branch",
+    "process",
+    "is_watched",
+    "calls",
+)
 
 
 class Bus:
@@ -49,10 +76,13 @@ class Bus:
         self.told = Table("told", Told, self.changes)
         self.owners = Table("namespace", NamespaceOwner, self.changes)
         self.pruned = Table("pruned", Pruned, self.changes)
-        tables: list[Table[Any]] = [self.sessions, self.told, self.owners, self.pruned]
+        self.sightings = Table("sighting", Sighting, self.changes)
+        tables: list[Table[Any]] = [self.sessions, self.told, self.owners, self.pruned, self.sightings]
         self.tables = {table.kind: table for table in tables}
         self.refreshed: dict[str, float] = {}  # Changes to `last_seen` alone, which may be saved later.
         self.active: OrderedDict[str, Session] = OrderedDict()  # Not offline, least recently seen first.
+        self.watched: dict[str, Session] = {}  # The active ones that their process keeps alive,
+        self._timed: OrderedDict[str, Session] = OrderedDict()  # and those that silence ends.
         self.territory = Territory()
         self.intents = Intents(config.intent)
         self.ring = Ring(config.events, 0, Pruned(), ())
@@ -67,7 +97,7 @@ class Bus:
             self._names.add(session.name)
         for session in sorted(self.sessions.values(), key=lambda session: session.last_seen):
             if self.liveness(session, now) != "offline":
-                self.active[session.session_id] = session
+                self._activate(session)
                 holders += [(session, holding) for holding in session.territory]
         # In order of arrival, as a daemon that had run all along would have them.
         for session in sorted(self.active.values(), key=lambda session: session.intent_since):
@@ -81,8 +111,8 @@ class Bus:
     def advance(self, now: float) -> None:
         """Let time pass. Nothing here needs saving: it follows from the stored state and the clock."""
         self.ring.trim(now)
-        while self.active:
-            session = next(iter(self.active.values()))
+        while self._timed:
+            session = next(iter(self._timed.values()))
             if self.liveness(session, now) != "offline":
                 break
             self._suspend(session)
@@ -100,15 +130,14 @@ class Bus:
                 setattr(session, field, value)
                 changed = True
         moved = self._place(session, beat)
-        session.last_seen = now
+        session.last_seen, session.is_displaced = now, False
         if session.status == "offline":
             if beat.intent is not None:
                 self._set_intent(session, beat, now)
             self.end(session)
             return session
 
-        self.active[session.session_id] = session
-        self.active.move_to_end(session.session_id)
+        self._activate(session)
         if waking:
             for holding in session.territory:
                 self.territory.add(session, holding)
@@ -133,11 +162,31 @@ class Bus:
 
     def end(self, session: Session) -> None:
         """The session has gone for good, and so have its subagents."""
-        for ending in [session, *(peer for peer in self.sessions.values() if peer.parent_id == session.session_id)]:
+        for ending in self._with_subagents(session):
             self._suspend(ending)
             ending.status = "offline"
-            ending.territory = []
+            ending.territory, ending.is_watched = [], False
             self.sessions.put(ending.session_id, ending)
+
+    def displace(self, session: Session) -> None:
+        """The session has probably gone. If it has not, it loses nothing."""
+        for leaving in self._with_subagents(session):
+            self._suspend(leaving)
+            leaving.is_displaced = True
+            self.sessions.put(leaving.session_id, leaving)
+
+    def unwatch(self, session: Session) -> None:
+        """Its process no longer says whether it is there, so its silence does."""
+        if self.watched.pop(session.session_id, None):
+            session.is_watched = False
+            self._timed = OrderedDict((key, each) for key, each in self.active.items() if not each.is_watched)
+            self.sessions.put(session.session_id, session)
+
+    def sight(self, harness: str, route: str, now: float) -> None:
+        sighting = self.sightings.get(harness) or Sighting({})
+        if not 0 <= now - sighting.routes.get(route, 0.0) < limits.SIGHTING_SECONDS:
+            sighting.routes[route] = now
+            self.sightings.put(harness, sighting)
 
     def hand_over(self, subagent: Session, parent: Session) -> None:
         """A finished subagent's edits are still its parent's work in progress."""
@@ -227,8 +276,21 @@ class Bus:
         self.sessions.put(session.session_id, session)
         return session
 
+    def _with_subagents(self, session: Session) -> list[Session]:
+        return [session, *(peer for peer in self.sessions.values() if peer.parent_id == session.session_id)]
+
+    def _activate(self, session: Session) -> None:
+        self._deactivate(session)
+        self.active[session.session_id] = session
+        (self.watched if session.is_watched else self._timed)[session.session_id] = session
+
+    def _deactivate(self, session: Session) -> bool:
+        self.watched.pop(session.session_id, None)
+        self._timed.pop(session.session_id, None)
+        return self.active.pop(session.session_id, None) is not None
+
     def _suspend(self, session: Session) -> None:
-        if self.active.pop(session.session_id, None):
+        if self._deactivate(session):
             self.intents.remove(session)
             for holding in session.territory:
                 self.territory.remove(session, holding)

@@ -26,6 +26,7 @@ from sulcusd.locks import DirectoryLock
 
 _TICK_SECONDS = 0.5
 _MOUNT_TICKS = 60
+_PROCESS_TICKS = 4
 # A probe holds the daemon lock for an instant, and must not be taken for a rival.
 _PROBE_SECONDS = 0.25
 
@@ -184,6 +185,8 @@ class _Daemon:
                 if ticks % _MOUNT_TICKS == 0:
                     self._engine.slow_mounts = tuple(slow_mounts())
                 self._follow_config()
+                for _ in self._engine.check_processes() if ticks % _PROCESS_TICKS == 1 else ():
+                    await asyncio.sleep(0)
                 while self._engine.maintain():
                     await asyncio.sleep(0)
                 if self._engine.commits != synced:

@@ -2,16 +2,16 @@
 
 import asyncio
 import os
-import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any, cast
 
 from sulcusd import errors, limits, wire
 from sulcusd.daemon.listener import peer_credentials
+from sulcusd.daemon.threads import in_thread
 from sulcusd.engine import bus_handlers
 from sulcusd.engine.call import OWNER, Request
 from sulcusd.engine.dispatcher import Engine
@@ -24,6 +24,8 @@ class Server:
     def __init__(self, engine: Engine, own_methods: dict[str, Method]) -> None:
         self.engine = engine
         self.own_methods = own_methods  # Those that are about the daemon itself, and so are not operations.
+        # Those that take their time, away from the bus's batches.
+        self.errands: dict[str, Callable[[Request], Awaitable[bytes]]] = {"mcp": self._serve_mcp}
         self.links: set[Link] = set()
         self.streams: set[Link] = set()
         self.loop = asyncio.get_running_loop()
@@ -39,6 +41,26 @@ class Server:
     def wake(self, link: "Link") -> None:
         self._ready[link] = None
         self._schedule()
+
+    async def operate(self, method: str, fields: dict[str, Any]) -> Any:
+        """One operation, for a door inside the daemon."""
+        request = Request(method, wire.encode_params(fields))
+        while True:
+            if self._is_stopped:
+                raise asyncio.CancelledError  # With no answer, the client sends it again to whoever comes next.
+            self.engine.execute([request])
+            if not request.waiting:
+                break
+            await in_thread(request.find_fact)
+        self._fan_out()
+        if isinstance(request.outcome, SulcusError):
+            raise request.outcome
+        return wire.decode(request.outcome or b"")
+
+    async def _serve_mcp(self, request: Request) -> bytes:
+        from sulcusd.gateway import relayed
+
+        return await relayed.serve(request.encoded, self.operate)
 
     def cut_off_stalled(self) -> None:
         now = time.monotonic()
@@ -87,7 +109,7 @@ class Link(asyncio.Protocol):
         self._told_cursor = 0
         self._queued_bytes = 0
         self._is_reading = True
-        self._is_finding = False
+        self._errand: asyncio.Task[None] | None = None  # What the first request in the queue waits for.
         self._is_ending = False
         self._last_data = 0.0
         self._blocked_since: float | None = None
@@ -149,9 +171,10 @@ class Link(asyncio.Protocol):
         self._server.wake(self)
 
     def runnable(self) -> list[Request]:
-        if self._is_finding or self._blocked_since is not None:
+        if self._errand or self._blocked_since is not None:
             return []
-        return [request for _, request in islice(self.queue, limits.BATCH_REQUESTS_PER_CONNECTION)]
+        requests = (request for _, request in islice(self.queue, limits.BATCH_REQUESTS_PER_CONNECTION))
+        return list(takewhile(lambda request: request.method not in self._server.errands, requests))
 
     def answer(self) -> None:
         frames = []
@@ -168,10 +191,8 @@ class Link(asyncio.Protocol):
         if not self.queue:
             if self._is_ending:
                 self.close()
-        elif self.queue[0][1].waiting and not self._is_finding:
-            self._is_finding = True
-            # Not a pool: a hung mount would use up its threads, and keep the daemon from exiting.
-            threading.Thread(target=self._find_fact, args=(self.queue[0][1],), daemon=True).start()
+        elif ((first := self.queue[0][1]).waiting or first.method in self._server.errands) and not self._errand:
+            self._errand = self._server.loop.create_task(self._run_errand(first))
         elif self.runnable():
             self._server.wake(self)
 
@@ -218,13 +239,17 @@ class Link(asyncio.Protocol):
             self._server.streams.add(self)
         return wire.encode({"since_id": self._stream.since_id})
 
-    def _find_fact(self, request: Request) -> None:
-        request.find_fact()
-        with suppress(RuntimeError):  # The daemon has stopped meanwhile.
-            self._server.loop.call_soon_threadsafe(self._found_fact)
-
-    def _found_fact(self) -> None:
-        self._is_finding = False
+    async def _run_errand(self, request: Request) -> None:
+        try:
+            if request.waiting:
+                await in_thread(request.find_fact)
+            else:
+                request.outcome = await self._server.errands[request.method](request)
+        except SulcusError as error:
+            request.outcome = error
+        except Exception as error:
+            request.outcome = self._server.engine.internal_error(request, error)
+        self._errand = None
         self._server.wake(self)
 
     def _refuse(self, error: SulcusError) -> None:

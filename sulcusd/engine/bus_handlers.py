@@ -22,7 +22,7 @@ _EVENT_TYPE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:/-]*")
 
 
 def heartbeat(call: Call, p: params.Heartbeat) -> Result:
-    beat = _beat(call, p.session_id, p, p.workspace_root, p.repository)
+    beat = beat_at(call, p.session_id, p, p.workspace_root, p.repository)
     beat.harness, beat.status, beat.intent = p.harness, p.status, p.current_intent
     if p.git_branch is not None:
         beat.git_branch = p.git_branch
@@ -133,7 +133,7 @@ def subscriptions(call: Call, p: params.Subscriptions) -> Result:
         if p.namespaces is None:
             raise SulcusError(errors.INVALID_PARAMS, f"`{p.action}` needs a list of namespaces.")
         named, current = namespaces.checked_list(p.namespaces), session.subscribed if session else ()
-        beat = Beat(p.session_id) if session else _beat(call, p.session_id, p, None, None)
+        beat = Beat(p.session_id) if session else beat_at(call, p.session_id, p, None, None)
         beat.subscribed = {
             "subscribe": tuple(dict.fromkeys(current + named)),
             "unsubscribe": tuple(name for name in current if name not in named),
@@ -160,7 +160,7 @@ def site(call: Call, directory: str) -> placement.Site:
     return call.look(("site", directory), lambda: placement.site(directory), [directory])
 
 
-def _beat(call: Call, session_id: str, p: params.Params, root: str | None, origin: str | None) -> Beat:
+def beat_at(call: Call, session_id: str, p: params.Params, root: str | None, origin: str | None) -> Beat:
     """A heartbeat that says where the session works."""
     known = call.bus.sessions.get(session_id)
     beat = Beat(session_id, p.agent_label, repository=known.repository if known else None)

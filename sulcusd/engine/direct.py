@@ -40,6 +40,8 @@ class DirectCall:
                 return False
             engine = Engine(self._home, settings, self._clock)
             try:
+                for _ in engine.check_processes():
+                    pass
                 engine.execute([self._request], snapshot=True)
             finally:
                 engine.close()

@@ -1,12 +1,12 @@
 """The one dispatcher: validation, tenancy, receipts, and a commit before any reply."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from sulcusd import errors, limits, wire
 from sulcusd.config import Config
-from sulcusd.engine import operations
-from sulcusd.engine.call import Call, Caller, Request, Slow
+from sulcusd.engine import hosts, operations
+from sulcusd.engine.call import OWNER, Call, Caller, Request, Slow
 from sulcusd.engine.params import Params
 from sulcusd.engine.tenants import Tenants
 from sulcusd.errors import SulcusError
@@ -74,7 +74,7 @@ class Engine:
             self._run_all(reads, {})  # They may have seen what was not committed.
         except Exception as error:
             if len(remaining) == 1:
-                remaining[0].outcome = self._internal(remaining[0], error)
+                remaining[0].outcome = self.internal_error(remaining[0], error)
             else:
                 self._execute_apart(remaining, snapshot=snapshot)
 
@@ -88,6 +88,12 @@ class Engine:
             dropped = self._store.drop_receipts(time.time() - limits.RECEIPT_GRACE_SECONDS)
         self.commits += bool(dropped)
         return dropped == limits.RECEIPTS_PER_PRUNE
+
+    def check_processes(self) -> Iterator[None]:
+        """End the sessions whose own process has gone, yielding after each look. The next commit saves that."""
+        for process in {session.process for session in self.view(OWNER).bus.watched.values() if session.process}:
+            hosts.check(self.view(OWNER).bus, process)
+            yield
 
     def load(self) -> None:
         """Load every tenant now, so that a damaged store is found before any request is."""
@@ -142,12 +148,12 @@ class Engine:
         except SulcusError as error:
             request.outcome = error
         except Exception as error:
-            request.outcome = self._internal(request, error)
+            request.outcome = self.internal_error(request, error)
             before = -1
         if bus is not None and bus.changes.count != before:
             raise _Spoiled(request)
 
-    def _internal(self, request: Request, error: Exception) -> SulcusError:
+    def internal_error(self, request: Request, error: Exception) -> SulcusError:
         import traceback
 
         self._home.note("engine", f"{request.method} failed\n{''.join(traceback.format_exception(error))}")

@@ -9,7 +9,7 @@ from sulcusd.bus.state import Beat, Bus
 from sulcusd.checkout import placement
 from sulcusd.checkout.exclusion import is_excluded
 from sulcusd.config import Hook
-from sulcusd.engine import params
+from sulcusd.engine import hosts, params
 from sulcusd.engine.call import Call
 from sulcusd.errors import SulcusError
 from sulcusd.harness import adapters
@@ -29,7 +29,12 @@ def hook(call: Call, p: params.Hook) -> str:
     action = call.fact("action", lambda: adapters.read(p.harness, p.payload, p.event), slow=is_large)
     if action is None:
         return ""
-    session, is_prompt = _apply(call, action)
+    if p.route == "mcp_hook":
+        if action.harness != p.harness or action.moment not in ("before_tool", "after_tool"):
+            raise SulcusError(errors.PERMISSION_DENIED, f"{action.event} is not taken through MCP.")
+        hosts.check_belongs(call, p, p.harness, action.session_id)
+    session, is_prompt = _apply(call, p, action)
+    call.bus.sight(action.harness, p.route, call.now)
     # A hook that has given up prints nothing, so what it would have said must wait for the next one.
     if session is None or not action.delivers or (p.reply_by is not None and time.time() > p.reply_by):
         return ""
@@ -37,7 +42,11 @@ def hook(call: Call, p: params.Hook) -> str:
     return adapters.ADAPTERS[action.harness].reply(action, block) if block else ""
 
 
-def _apply(call: Call, action: Action) -> tuple[Session | None, bool]:
+def sightings(call: Call, p: params.Params) -> dict[str, object]:
+    return {"sightings": {harness: sighting.routes for harness, sighting in call.bus.sightings.rows.items()}}
+
+
+def _apply(call: Call, p: params.Hook, action: Action) -> tuple[Session | None, bool]:
     """The session that acted, if it is still there, and whether a person prompted it."""
     bus, rules = call.bus, call.bus.config.hook
     session_id = f"{action.session_id}:{action.subagent_id}" if action.subagent_id else action.session_id
@@ -61,8 +70,15 @@ def _apply(call: Call, action: Action) -> tuple[Session | None, bool]:
         beat.workspace_root, beat.root_declared = site.root, True
         beat.project, beat.names_namespace, beat.git_branch = site.project, True, site.branch or ""
     is_prompt = action.moment == "prompt" and _read_prompt(action, rules, beat)
+    if action.calls_sulcus and action.moment == "before_tool":
+        beat.calls = ((action.call_id or "", call.now), *(known.calls if known else ()))[: limits.MCP_ANNOUNCED_CALLS]
     if action.subagent_id:
-        _join_parent(call, action, beat, is_new=known is None)
+        _join_parent(call, p, action, beat, is_new=known is None)
+    elif action.moment in ("start", "prompt") or not known or known.session_id not in bus.active:
+        hosts.bind(call, p, beat, action.switch if action.moment == "start" else None)
+    if is_prompt and not action.subagent_id:
+        for subagent in [each for each in bus.watched.values() if each.parent_id == session_id]:
+            bus.unwatch(subagent)  # One that was interrupted in a tool never says that it has ended.
     return bus.heartbeat(beat, call.now), is_prompt
 
 
@@ -92,13 +108,15 @@ def _read_prompt(action: Action, rules: Hook, beat: Beat) -> bool:
     return True
 
 
-def _join_parent(call: Call, action: Action, beat: Beat, *, is_new: bool) -> None:
+def _join_parent(call: Call, p: params.Hook, action: Action, beat: Beat, *, is_new: bool) -> None:
     """A parent that waits for its subagent sends no hooks, and is alive all the same."""
     beat.parent_id = action.session_id
     sign = Beat(action.session_id, harness=action.harness)
     if call.bus.sessions.get(action.session_id) is None:
         sign.workspace_root, sign.project, sign.names_namespace = beat.workspace_root, beat.project, True
+        hosts.bind(call, p, sign, None)
     parent = call.bus.heartbeat(sign, call.now)
+    beat.process, beat.is_watched = parent.process, parent.is_watched and action.moment in ("before_tool", "waiting")
     if is_new:
         beat.subscribed = parent.subscribed
         beat.namespace = parent.namespace if parent.namespace_declared else None

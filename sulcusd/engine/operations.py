@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw
 
 from sulcusd import errors
-from sulcusd.engine import bus_handlers, hook_handler, params
+from sulcusd.engine import bus_handlers, hook_handler, mcp_handlers, params
 from sulcusd.engine.call import Call
 from sulcusd.errors import SulcusError
 
@@ -68,6 +68,9 @@ OPERATIONS = {
         Operation("events", params.Events, bus_handlers.events, writes=False),
         Operation("stream", params.Read, bus_handlers.stream, writes=False),
         Operation("hook", params.Hook, hook_handler.hook, writes=True),
+        Operation("sightings", params.Params, hook_handler.sightings, writes=False),
+        Operation("attend", params.Attend, mcp_handlers.attend, writes=True),
+        Operation("news", params.News, mcp_handlers.news, writes=True),
     )
 }
 

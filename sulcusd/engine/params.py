@@ -13,6 +13,7 @@ Paths = Annotated[list[Path], Meta(max_length=limits.PATHS_PER_CALL)]
 Namespaces = Annotated[list[Name], Meta(max_length=limits.BROADCAST_TARGETS)]
 Cursor = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Limit = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Pid = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 EventType = Annotated[str, Meta(min_length=1, max_length=limits.EVENT_TYPE_CHARS)]
 
 
@@ -70,9 +71,31 @@ class Subscriptions(Params, kw_only=True):
     namespaces: Namespaces | None = None
 
 
-class Hook(Params, kw_only=True):
+class FromProcess(Params, kw_only=True):
+    parent_pid: Pid | None = None
+    pid_space: int = 0
+
+
+class Hook(FromProcess, kw_only=True):
     harness: Name
     payload: bytes
     event: Name | None = None
+    route: Literal["command", "mcp_hook"] = "command"
     reply_by: float | None = None
     client_version: Name | None = None
+
+
+class Attend(FromProcess, kw_only=True):
+    """What an MCP server knows of its caller."""
+
+    harness: Name
+    server_id: Name
+    server_pid: Pid | None = None
+    session_id: Name | None = None
+    subagent_id: Name | None = None
+    first_session_id: Name | None = None
+    call_id: Name | None = None
+
+
+class News(Params, kw_only=True):
+    session_id: Name

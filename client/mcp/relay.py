@@ -1,0 +1,139 @@
+"""MCP on standard input and output. Hooks go straight to the engine, and all else to the SDK's server in the daemon."""
+
+import json
+import os
+import re
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from sulcusd import errors, limits
+from sulcusd.errors import SulcusError
+from sulcusd.home import Home, pid_space
+
+from ..client import working_directory
+from . import hook_route
+from .upstream import Upstream
+
+Fields = dict[str, Any]
+
+_PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR = -32700, -32600, -32603
+_CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
+_PROTOCOL_VERSION = "io.modelcontextprotocol/protocolVersion"
+_HARNESSES = {
+    "claude": r"claude-code",
+    "codex": r"codex",
+    "gemini": r"gemini-cli",
+    "cursor": r"cursor",
+    "copilot": r"copilot|visual studio code",
+}
+_SESSION_VARIABLES = {"claude": "CLAUDE_CODE_SESSION_ID", "copilot": "COPILOT_AGENT_SESSION_ID"}
+
+
+class Relay:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._upstream = Upstream(home)
+        self._origin = {"parent_pid": os.getppid(), "pid_space": pid_space()}
+        self._server_id = f"{os.urandom(12).hex()}-mcp"
+        self._opening: str | None = None
+        self._client_name = ""
+        self._room = threading.BoundedSemaphore(limits.MCP_CALLS_AT_ONCE)
+        self._writing = threading.Lock()
+
+    def run(self) -> None:
+        """Until the harness closes our input. What it has asked by then is still answered."""
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the harness, which may well carry on.
+        while line := sys.stdin.buffer.readline(limits.FRAME_BYTES // 2):
+            if len(line) < limits.FRAME_BYTES // 2:
+                self._receive(line.decode("utf-8-sig", "replace"))
+                continue
+            while line and not line.endswith(b"\n"):
+                line = sys.stdin.buffer.readline(1 << 20)
+            self._fail(None, _INVALID_REQUEST, f"The message is over {limits.FRAME_BYTES >> 21} MiB. Send less.")
+        deadline = time.monotonic() + limits.MCP_SECONDS
+        for _ in range(limits.MCP_CALLS_AT_ONCE):
+            self._room.acquire(timeout=max(0.0, deadline - time.monotonic()))
+
+    def _receive(self, line: str) -> None:
+        if not line.strip():
+            return
+        try:
+            message = json.loads(line)
+        except (ValueError, RecursionError):
+            self._fail(None, _PARSE_ERROR, "This line is not JSON.")
+            return
+        if not isinstance(message, dict):
+            self._fail(None, _INVALID_REQUEST, "A message is one JSON object; batches are not supported.")
+        elif "id" in message and "method" in message:
+            params = _part(message, "params")
+            if name := (_part(params, "clientInfo") or _part(_part(params, "_meta"), _CLIENT_INFO)).get("name"):
+                self._client_name = str(name).lower()
+            opening = self._opening
+            if message["method"] == "initialize":
+                opening, self._opening = None, line
+            if self._room.acquire(blocking=False):
+                threading.Thread(target=self._answer, args=(message, line, opening), daemon=True).start()
+            else:
+                self._fail(message["id"], _INTERNAL_ERROR, "Too many calls at once. Try again.")
+
+    def _answer(self, message: Fields, line: str, opening: str | None) -> None:
+        params = _part(message, "params")
+        meta = _part(params, "_meta")
+        try:
+            if message["method"] == "tools/call" and params.get("name") == hook_route.TOOL:
+                result: Fields = {"content": [{"type": "text", "text": self._hook(_part(params, "arguments"), meta)}]}
+                if _PROTOCOL_VERSION in meta:
+                    result["resultType"] = "complete"
+                self._write(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}))
+            else:
+                fields = {"message": line, "opening": opening, "caller": self._caller(meta), "cwd": working_directory()}
+                self._write(self._upstream.relay(fields))
+        except SulcusError as error:
+            code = _INVALID_REQUEST if error.code == errors.INVALID_PARAMS else _INTERNAL_ERROR
+            self._fail(message["id"], code, error.message)
+        except Exception as error:
+            self._home.note("mcp", f"{type(error).__name__}: {error}")
+            self._fail(message["id"], _INTERNAL_ERROR, f"sulcus failed. See {self._home.log}.")
+        finally:
+            self._room.release()
+
+    def _hook(self, arguments: Fields, meta: Fields) -> str:
+        """Like the command hook, it says nothing unless it has news."""
+        try:
+            harness = self._harness() or arguments.get("harness")
+            if arguments.get("harness", harness) != harness:
+                raise SulcusError(errors.PERMISSION_DENIED, f"This MCP server was started by {harness}.")
+            fields = {"harness": harness, "payload": hook_route.payload(arguments, meta), "route": "mcp_hook"}
+            return self._upstream.hook(fields | self._origin)
+        except Exception as error:
+            self._home.note("hook", f"gave up: {getattr(error, 'code', type(error).__name__)}: {error}")
+            return ""
+
+    def _harness(self) -> str | None:
+        return next((name for name, pattern in _HARNESSES.items() if re.search(pattern, self._client_name)), None)
+
+    def _caller(self, meta: Fields) -> Fields:
+        harness = self._harness() or re.sub(r"[^a-z0-9]+", "-", self._client_name).strip("-")[:32] or "mcp"
+        caller: Fields = {"harness": harness, "server_id": self._server_id, "server_pid": os.getpid(), **self._origin}
+        caller["first_session_id"] = os.environ.get(_SESSION_VARIABLES.get(harness, "")) or None
+        if harness == "claude":
+            caller["call_id"] = meta.get("claudecode/toolUseId")
+        elif harness == "codex":
+            caller |= {"session_id": meta.get("sessionId"), "subagent_id": meta.get("threadId")}
+        return caller
+
+    def _fail(self, request_id: object, code: int, text: str) -> None:
+        self._write(json.dumps({"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": text}}))
+
+    def _write(self, line: str) -> None:
+        with self._writing, suppress(OSError):
+            sys.stdout.buffer.write(line.encode() + b"\n")
+            sys.stdout.buffer.flush()
+
+
+def _part(fields: Fields, name: str) -> Fields:
+    return part if isinstance(part := fields.get(name), dict) else {}

@@ -1,0 +1,93 @@
+"""Who answers the relay: the daemon or, while there is none that answers, a stand-in process of the relay's own."""
+
+import socket
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from sulcusd import errors, launch, limits
+from sulcusd.connection import Connection
+from sulcusd.errors import SulcusError
+from sulcusd.home import Home
+
+from ..transport import Transport
+
+
+class Upstream:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._no_start_until = 0.0
+        self._daemon = _DaemonOnly(home, autostart=False, timeout=limits.MCP_SECONDS)
+        self._stand_in = _StandIn(home, autostart=False, timeout=limits.MCP_SECONDS)
+
+    def hook(self, fields: dict[str, Any]) -> str:
+        started = time.time()
+        reply_by = started + limits.HOOK_SECONDS
+        return self._call(
+            "hook", fields | {"reply_by": reply_by - 0.05}, reply_by, started + limits.HOOK_EXPIRY_SECONDS
+        )
+
+    def relay(self, fields: dict[str, Any]) -> str:
+        deadline = time.time() + limits.MCP_SECONDS
+        # A harness waits for the handshake, so a frozen daemon must not be given it.
+        return self._call("mcp", fields, deadline, deadline, has_daemon=self._has_daemon())
+
+    def _call(
+        self, method: str, fields: dict[str, Any], deadline: float, expires_at: float, *, has_daemon: bool = True
+    ) -> str:
+        fields |= {"idempotency_key": Transport.new_key(), "expires_at": expires_at}
+        try:
+            if has_daemon:
+                return str(self._daemon.call(method, fields, writes=True, timeout=deadline - time.time()))
+        except _NoDaemon:
+            pass
+        return str(self._stand_in.call(method, fields, writes=True, timeout=deadline - time.time()))
+
+    def _has_daemon(self) -> bool:
+        """One that is being started is waited for. If that fails, as with a bad config, nothing waits again soon."""
+        deadline = time.monotonic() + limits.RESPAWN_SECONDS
+        try:
+            while True:
+                with suppress(_NoDaemon):
+                    return bool(self._daemon.call("hello", {}, timeout=limits.HOOK_SECONDS))
+                if time.monotonic() < self._no_start_until or not launch.may_autostart(self._home):
+                    return False
+                self._home.create()
+                launch.autostart(self._home)
+                time.sleep(0.02)
+                if time.monotonic() > deadline:
+                    self._no_start_until = deadline + limits.STAND_IN_IDLE_SECONDS
+        except SulcusError:
+            return False
+
+
+class _NoDaemon(Exception):
+    pass
+
+
+class _DaemonOnly(Transport):
+    def connect(self, deadline: float) -> Connection:
+        if connection := super().connect(deadline):
+            return connection
+        raise _NoDaemon
+
+
+class _StandIn(Transport):
+    """The engine and the SDK would treble the relay's memory for good, and a blocked store would block it."""
+
+    def connect(self, deadline: float) -> Connection:
+        import subprocess
+
+        ours, theirs = socket.socketpair()
+        with theirs:
+            command = [sys.executable, "-P", "-m", "sulcusd_client.mcp.stand_in", self.home.path]
+            child = subprocess.Popen(command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, cwd="/")
+        threading.Thread(target=child.wait, daemon=True).start()
+        connection = Connection(ours)
+        try:
+            connection.hello(deadline)
+        except ConnectionError:
+            raise SulcusError(errors.DAEMON_FAILED, "sulcus cannot be run any more. Install it again.") from None
+        return connection

@@ -1,0 +1,188 @@
+"""The fixed list of what a model may do. It cannot name a session, and no argument here carries an owner's right.
+
+Every word of these definitions is paid for in each conversation.
+"""
+
+import json
+from collections.abc import Awaitable, Callable
+from itertools import count
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from msgspec import UNSET, Struct, UnsetType
+
+from sulcusd import errors, limits
+from sulcusd.errors import SulcusError
+from sulcusd.harness.lines import data
+
+Fields = dict[str, Any]
+Operate = Callable[[str, Fields], Awaitable[Any]]
+
+
+class Visit:
+    """One tool call. If it is sent again, each of its operations repeats its idempotency key."""
+
+    def __init__(self, operate: Operate, common: Fields) -> None:
+        self._operate = operate
+        self._common = common
+        self._steps = count()
+
+    async def __call__(self, method: str, **fields: Any) -> Any:
+        fields = {name: value for name, value in (self._common | fields).items() if value not in (UNSET, None)}
+        if "idempotency_key" in fields:
+            fields["idempotency_key"] += f".{next(self._steps)}"
+        return await self._operate(method, fields)
+
+    async def attend(self, caller: Fields) -> None:
+        self._common = self._common | await self("attend", **caller)
+
+    @property
+    def session_id(self) -> str | None:
+        return self._common.get("session_id")
+
+
+class Arguments(Struct, forbid_unknown_fields=True, kw_only=True):
+    pass
+
+
+class Status(Arguments, kw_only=True):
+    namespace: str | UnsetType = UNSET
+    events: int | UnsetType = UNSET
+
+
+async def _status(visit: Visit, a: Status) -> object:
+    found = await visit("status", namespace=a.namespace, limit=min(a.events or 0, limits.MCP_LISTED))
+    names = {peer["session_id"]: peer["name"] for peer in found["peers"]}
+    shown = ("name", "namespace", "git_branch", "status", "current_intent", "files_touched")
+    return {
+        "you": names.get(visit.session_id),
+        "peers": [_pick(peer, shown) for peer in found["peers"] if peer["session_id"] != visit.session_id],
+        **{
+            kind: [hazard | {"sessions": [names.get(one, one) for one in hazard["sessions"]]} for hazard in found[kind]]
+            for kind in ("territory_conflicts", "intent_overlaps")
+        },
+        "recent_events": [
+            _pick(event, ("origin", "event_type", "agent_label", "summary")) for event in found["recent_events"]
+        ]
+        or None,
+    }
+
+
+class Connections(Arguments, kw_only=True):
+    action: Literal["list", "subscribe", "disconnect"]
+    namespaces: list[str] | UnsetType = UNSET
+
+
+async def _connections(visit: Visit, a: Connections) -> object:
+    if a.action != "list" and not a.namespaces:
+        raise SulcusError(errors.INVALID_PARAMS, f"`{a.action}` needs `namespaces`.")
+    action = "unsubscribe" if a.action == "disconnect" else a.action
+    return await visit("subscriptions", action=action, namespaces=a.namespaces)
+
+
+class Broadcast(Arguments, kw_only=True):
+    event_type: str
+    summary: str
+    target_namespace: str | UnsetType = UNSET
+    files_touched: list[str] | UnsetType = UNSET
+
+
+async def _broadcast(visit: Visit, a: Broadcast) -> object:
+    sent = await visit("broadcast", **msgspec.structs.asdict(a))
+    return {"sent_to": [event["namespace"] for event in sent["events"]]}
+
+
+class Presence(Arguments, kw_only=True):
+    current_intent: str | UnsetType = UNSET
+    files_touched: list[str] | UnsetType = UNSET
+    release: list[str] | UnsetType = UNSET
+    status: Literal["working", "idle", "offline"] | UnsetType = UNSET
+    namespace: str | UnsetType = UNSET
+    workspace_root: str | UnsetType = UNSET
+
+
+async def _presence(visit: Visit, a: Presence) -> object:
+    fields = msgspec.structs.asdict(a)
+    if released := fields.pop("release"):
+        await visit("release", resources=released)
+    return _pick((await visit("heartbeat", **fields))["session"], ("name", "namespace", "files_touched"))
+
+
+class Tool(NamedTuple):
+    description: str
+    arguments: type[Arguments]
+    run: Callable[[Visit, Any], Awaitable[object]]
+    is_read_only: bool = False
+
+    @property
+    def schema(self) -> Fields:
+        (found,) = msgspec.json.schema_components([self.arguments])[1].values()
+        for field in found["properties"].values():
+            if "enum" in field:
+                field["type"] = "string"  # Gemini's API needs it.
+        return _pick(found, ("type", "properties", "required"))
+
+
+TOOLS = {
+    "agent_bus_status": Tool(
+        "Other coding agents near you: their intents and files, and collisions. `events`: how many recent ones to add.",
+        Status,
+        _status,
+        is_read_only=True,
+    ),
+    "manage_namespace_connections": Tool(
+        "List namespaces (projects), or start or stop receiving their broadcasts.", Connections, _connections
+    ),
+    "agent_bus_broadcast": Tool(
+        "Tell other agents something that affects their work. `event_type`: milestone, solution or your own word. "
+        "`target_namespace`: comma-separated or all; default yours.",
+        Broadcast,
+        _broadcast,
+    ),
+    "declare_presence": Tool(
+        "Say what you work on and which files you edit or release, and learn of collisions. Paths are absolute or "
+        "under `workspace_root`. Not needed where sulcus hooks run.",
+        Presence,
+        _presence,
+    ),
+}
+
+
+async def use(name: str, arguments: Fields, visit: Visit, caller: Fields) -> tuple[list[str], bool]:
+    """The result's texts, with the caller's unseen alerts last, and whether the call failed."""
+    failed = False
+    try:
+        await visit.attend(caller)
+        result = await TOOLS[name].run(visit, _checked(name, arguments))
+        texts = [json.dumps(_as_data(result), ensure_ascii=False, separators=(",", ":"))]
+    except SulcusError as error:
+        texts, failed = [data(f"{error.message} [{error.code}]", 1000)], True
+    try:
+        if visit.session_id and (alerts := await visit("news")):
+            texts.append(alerts)
+    except SulcusError:
+        pass  # They come with the next call, and what this one did stands.
+    return texts, failed
+
+
+def _checked(name: str, arguments: Fields) -> Arguments:
+    shape = TOOLS[name].arguments
+    try:
+        return msgspec.convert({key: value for key, value in arguments.items() if value is not None}, shape)
+    except msgspec.ValidationError as error:
+        reason = f"{name}: {str(error)[:300].replace('$.', '')}. It takes: {', '.join(shape.__struct_fields__)}."
+        raise SulcusError(errors.INVALID_PARAMS, reason) from None
+
+
+def _pick(found: Fields, names: tuple[str, ...]) -> Fields:
+    return {name: found[name] for name in names if found.get(name)}
+
+
+def _as_data(value: object) -> object:
+    """Peers chose most of this text, and a model pays for all of it."""
+    if isinstance(value, dict):
+        return {key: _as_data(inner) for key, inner in value.items() if inner is not None}
+    if isinstance(value, list):
+        rest = len(value) - limits.MCP_LISTED
+        return [*map(_as_data, value[: limits.MCP_LISTED]), *([f"+{rest} more"] if rest > 0 else [])]
+    return data(value, 400) if isinstance(value, str) else value

@@ -1,0 +1,54 @@
+"""The harness's own process, found from the parent of a hook or of an MCP server."""
+
+import re
+from typing import NamedTuple
+
+import psutil
+
+from sulcusd import process
+from sulcusd.bus.records import Process
+from sulcusd.home import pid_space
+
+_WRAPPERS = re.compile(r"-?(?:(?:a|ba|da|k|mk|z|c|tc|fi)?sh|busybox|nu|pwsh|env|nice|timeout|uvx?)")
+_MOST_WRAPPERS = 8
+_PROGRAMS = {
+    "claude": r"(?:^|/)claude(?:\.exe)?$|/claude/versions/[^/]+$|/claude-(?:code|agent-sdk)/cli\.js$",
+    "codex": r"(?:^|/)codex(?:-(?:x86_64|aarch64)[\w-]+)?$",
+    "gemini": r"(?:^|/)gemini(?:\.js)?$|/gemini-cli/dist/index\.js$",
+    "copilot": r"(?:^|/)copilot(?:-(?:linux|darwin)[\w-]+)?$",
+    "cursor": r"(?:^|/)cursor-agent$",
+}
+# With one of these the program serves other terminals or an editor, and outlives its sessions.
+_SERVING = frozenset(("app-server", "mcp-server", "--acp", "--experimental-acp", "--server", "--headless"))
+
+
+class Host(NamedTuple):
+    process: Process
+    is_own: bool  # It is known to be the harness, run for one conversation at a time.
+
+
+def find_host(pid: int, harness: str) -> Host | None:
+    """The first process from `pid` upwards that is no shell. Unless it is recognized, it may end with the hook."""
+    try:
+        found = psutil.Process(pid)
+        for _ in range(_MOST_WRAPPERS):
+            if not _WRAPPERS.fullmatch(found.name()):
+                break
+            found = psutil.Process(found.ppid())
+        arguments = found.cmdline()
+    except psutil.Error:
+        return None
+    programs = [argument for argument in arguments if not argument.startswith("-")][:2]
+    is_harness = harness in _PROGRAMS and any(re.search(_PROGRAMS[harness], program) for program in programs)
+    identity = identify(found.pid)
+    return Host(identity, is_harness and _SERVING.isdisjoint(arguments)) if identity else None
+
+
+def identify(pid: int) -> Process | None:
+    started = process.started(pid)
+    return None if started is None else Process(pid, started, pid_space())
+
+
+def is_running(known: Process) -> bool | None:
+    """None if it cannot be seen from here, as from another container."""
+    return process.is_running(known.pid, known.started) if known.space == pid_space() else None

@@ -1,0 +1,80 @@
+"""The real CLIs, wired by `sulcus install`."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from sulcusd import launch
+from sulcusd.home import Home
+from sulcusd_client import Client
+from support import BIN, run, wait_for
+
+CONFLICT = "[CONFLICT] `src/cart.py` active in [shop]: also edited by "
+
+
+@pytest.mark.parametrize(
+    ("names", "options"),
+    [
+        (("claude", "codex"), ()),
+        (("codex", "gemini"), ()),
+        (("gemini", "claude"), ()),
+        (("codex", "claude"), ("--command-hooks",)),
+    ],
+)
+def test_two_harnesses_that_edit_one_file_are_told_of_each_other(wired, shop, names, options):
+    first, second = wired(*names, options=options)
+    launch.start(Home())
+    first.start("Verify webhook signature")
+    assert "sulcus-peers" not in first.write("src/cart.py", "first\n")
+    assert '"Verify webhook signature" | files: src/cart.py' in second.start("Round the totals")
+    assert CONFLICT + first.name in second.write("src/cart.py", "second\n")
+    assert (shop / "src/cart.py").read_text() == "second\n"
+    assert CONFLICT + second.name in first.shell("true")
+
+    first.sulcus("agent_bus_broadcast", event_type="milestone", summary="Signed and sealed")
+    second.sulcus("agent_bus_status")
+    told = second.shell("true")
+    assert (told.count("Signed and sealed"), told.count("[CONFLICT]")) == (1, 1)
+    peers = Client().status()["peers"]
+    assert sorted(peer["harness"] for peer in peers) == sorted(names)
+    assert all(f'"{peer["name"]}"' in told for peer in peers)
+    assert "gave up" not in run("sulcus", "doctor").stdout
+
+    first.finish()
+    second.kill()
+    wait_for(lambda: not Client().status()["peers"])
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
+def test_with_no_daemon_a_harness_starts_one(wired, name):
+    (cli,) = wired(name)
+    cli.start("Round the totals")
+    cli.write("src/new.py", "x\n")
+    wait_for(lambda: launch.probe(Home(), 10))
+    (peer,) = Client().status()["peers"]
+    assert peer["files_touched"] == ["src/new.py"]
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
+@pytest.mark.parametrize("fault", ["frozen", "deleted"])
+def test_edits_go_through_whatever_became_of_sulcus(wired, shop, tmp_path, name, fault):
+    (cli,) = wired(name)
+    pid = launch.start(Home())[0]["pid"]
+    if fault == "frozen":
+        os.kill(pid, signal.SIGSTOP)
+    else:
+        files = [file for file in (tmp_path / "user").rglob("*") if file.is_file() and str(BIN) in file.read_text()]
+        assert files
+        for file in files:
+            file.write_text(file.read_text().replace(str(BIN), str(tmp_path / "deleted")))
+    try:
+        cli.start("Round the totals")
+        cli.write("src/cart.py", "edited\n")
+        cli.shell("echo shell > out.txt")
+        cli.finish()
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert [(shop / path).read_text() for path in ("src/cart.py", "out.txt")] == ["edited\n", "shell\n"]
+    assert "hook error" not in json.dumps(cli.request)

@@ -1,0 +1,93 @@
+"""A scripted model on loopback that speaks the APIs of Claude Code, Codex and Gemini."""
+
+import itertools
+import json
+import queue
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+_ids = itertools.count(1)
+
+
+class Model:
+    """Each request is put in `requests` and then waits for a step: a text, or (tool, arguments)."""
+
+    def __init__(self):
+        self.requests = queue.Queue()
+        self.steps = queue.Queue()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.model = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+
+    def close(self):
+        self.steps.put("Done.")
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        events = _claude if "/messages" in self.path else _codex if "/responses" in self.path else _gemini
+        step = "Done."
+        if body.get("tools"):  # The others ask for titles and the like.
+            self.server.model.requests.put(body)
+            step = self.server.model.steps.get()
+        text = "".join(
+            (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+            for event in events(step, next(_ids), body)
+        ).encode()
+        try:
+            self.send_response(200)
+            self.send_header("content-type", "text/event-stream")
+            self.send_header("content-length", str(len(text)))
+            self.end_headers()
+            self.wfile.write(text)
+        except ConnectionError:
+            pass  # The test has killed the harness.
+
+    def log_message(self, *_):
+        pass
+
+
+def _claude(step, number, body):
+    if isinstance(step, str):
+        block, delta, reason = {"type": "text", "text": ""}, {"type": "text_delta", "text": step}, "end_turn"
+    else:
+        block = {"type": "tool_use", "id": f"toolu_{number}", "name": step[0], "input": {}}
+        delta, reason = {"type": "input_json_delta", "partial_json": json.dumps(step[1])}, "tool_use"
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": body["model"], "content": []}
+    return [
+        {"type": "message_start", "message": message | {"usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage},
+        {"type": "message_stop"},
+    ]
+
+
+def _codex(step, number, body):
+    if isinstance(step, str):
+        content = [{"type": "output_text", "text": step}]
+        item = {"type": "message", "role": "assistant", "id": f"m{number}", "content": content}
+    elif isinstance(step[1], str):
+        item = {"type": "custom_tool_call", "call_id": f"c{number}", "name": step[0], "input": step[1]}
+    else:
+        namespace, _, name = step[0].rpartition(".")
+        item = {"type": "function_call", "call_id": f"c{number}", "name": name, "arguments": json.dumps(step[1])}
+        item |= {"namespace": namespace} if namespace else {}
+    return [
+        {"type": "response.created", "response": {"id": f"resp_{number}"}},
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": f"resp_{number}"}},
+    ]
+
+
+def _gemini(step, number, body):
+    part = {"text": step} if isinstance(step, str) else {"functionCall": {"name": step[0], "args": step[1]}}
+    usage = {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2}
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    return [{"candidates": [candidate], "usageMetadata": usage}]
