@@ -9,8 +9,10 @@ EXPIRED = "expired"
 HOME_UNUSABLE = "home_unusable"
 INTERNAL = "internal"
 INVALID_PARAMS = "invalid_params"
+INVALID_QUERY = "invalid_query"
 LIMIT_EXCEEDED = "limit_exceeded"
 PERMISSION_DENIED = "permission_denied"
+QUERY_FAILED = "query_failed"
 SLOW_CONSUMER = "slow_consumer"
 STORE_CORRUPT = "store_corrupt"
 STORE_FAILED = "store_failed"
@@ -18,6 +20,7 @@ STORE_FULL = "store_full"
 STORE_TOO_NEW = "store_too_new"
 TIMEOUT = "timeout"
 UNKNOWN_METHOD = "unknown_method"
+UNSAFE_QUERY = "unsafe_query"
 
 
 class SulcusError(Exception):
