@@ -3,11 +3,12 @@
 import asyncio
 import functools
 from collections.abc import AsyncGenerator, Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from . import types
 from .client import Client, StrPath
+from .stream import Stream
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -18,7 +19,11 @@ def _threaded(
 ) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
     @functools.wraps(method)
     async def call(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.to_thread(method, self._client, *args, **kwargs)
+        def run() -> T:
+            wait(list(self._opening))  # A stream "from now on" must see what later calls do.
+            return method(self._client, *args, **kwargs)
+
+        return await asyncio.to_thread(run)
 
     return call
 
@@ -35,6 +40,7 @@ class AsyncClient:
         timeout: float = 5.0,
     ) -> None:
         self._client = Client(home, agent, session_id, autostart, timeout)
+        self._opening: set[Future[Stream]] = set()
 
     heartbeat = _threaded(Client.heartbeat)
     release = _threaded(Client.release)
@@ -55,19 +61,15 @@ class AsyncClient:
     def mode(self) -> types.Mode | None:
         return self._client.mode
 
-    async def stream(
+    def stream(
         self, since_id: int | None = 0, *, namespace: str | None = None, session_id: str | None = None
     ) -> AsyncGenerator[types.Event, None]:
         # A thread of its own, or waiting streams would use up the loop's pool.
         thread = ThreadPoolExecutor(1, "sulcus-stream")
-        run = functools.partial(asyncio.get_running_loop().run_in_executor, thread)
-        try:
-            with await run(lambda: self._client.stream(since_id, namespace=namespace, session_id=session_id)) as events:
-                while True:
-                    if await run(events.wait):
-                        yield next(events)
-        finally:
-            thread.shutdown(wait=False)
+        opening = thread.submit(self._client.stream, since_id, namespace=namespace, session_id=session_id)
+        self._opening.add(opening)
+        opening.add_done_callback(self._opening.discard)
+        return _follow(opening, thread)
 
     async def close(self) -> None:
         self._client.close()
@@ -77,3 +79,13 @@ class AsyncClient:
 
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
+
+
+async def _follow(opening: Future[Stream], thread: ThreadPoolExecutor) -> AsyncGenerator[types.Event, None]:
+    try:
+        with await asyncio.wrap_future(opening) as events:
+            while True:
+                if await asyncio.wrap_future(thread.submit(events.wait)):
+                    yield next(events)
+    finally:
+        thread.shutdown(wait=False)

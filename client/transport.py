@@ -1,7 +1,6 @@
 """Getting one call to whoever owns the store: the daemon if there is one, else this process."""
 
 import os
-import threading
 import time
 import weakref
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from sulcusd import __version__, errors, limits, wire
 from sulcusd.connection import Connection
 from sulcusd.errors import SulcusError
 from sulcusd.home import Home
+from sulcusd.locks import no_fork
 
 from .types import Mode
 
@@ -58,7 +58,7 @@ class Transport:
 
     def direct(self, method: str, encoded: bytes) -> Callable[[], bytes | None]:
         """A function that tries the call in this process, and gives None while someone else owns the store."""
-        with _importing:
+        with no_fork:
             from sulcusd import launch
             from sulcusd.engine.direct import DirectCall
 
@@ -77,7 +77,7 @@ class Transport:
         """A new connection, to a daemon that is no older than this client if that can be arranged."""
         connection = Connection.open(self.home)
         if connection and wire.is_newer(__version__, connection.hello(deadline)["version"]):
-            with _importing:
+            with no_fork:
                 from sulcusd import launch
 
             if launch.replace(self.home, connection, deadline):
@@ -126,7 +126,3 @@ def _forget_connections() -> None:
 
 _transports: "weakref.WeakSet[Transport]" = weakref.WeakSet()
 os.register_at_fork(after_in_child=_forget_connections)
-
-# A child forked in the middle of another thread's import would wait for that import for ever.
-_importing = threading.RLock()
-os.register_at_fork(before=_importing.acquire, after_in_parent=_importing.release, after_in_child=_importing.release)

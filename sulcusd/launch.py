@@ -1,6 +1,7 @@
 """Starting, finding, replacing and stopping the daemon, for the `sulcusd` command and for clients alike."""
 
 import os
+import re
 import signal
 import sys
 import time
@@ -55,6 +56,8 @@ def start(home: Home) -> tuple[dict[str, Any], bool]:
         complaint = _spawn(home, wait=True)
         if about := probe(home, limits.START_SECONDS):
             return about, True
+        if coded := re.fullmatch(r"(?s)(.*) \[([a-z_]+)\]", complaint):
+            raise SulcusError(coded[2], coded[1])
         raise SulcusError(errors.DAEMON_FAILED, complaint or f"The daemon exited at once. See {home.log}.")
     finally:
         spawn_lock.release()

@@ -2,7 +2,13 @@
 
 import fcntl
 import os
+import threading
 import time
+
+# A forked child must inherit no store lock, no open SQLite connection, and no half-done import, which it would wait
+# for for ever. So a fork waits for whoever holds this.
+no_fork = threading.RLock()
+os.register_at_fork(before=no_fork.acquire, after_in_parent=no_fork.release, after_in_child=no_fork.release)
 
 
 class DirectoryLock:

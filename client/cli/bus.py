@@ -81,9 +81,11 @@ def heartbeat(
     **fields: Any,
 ) -> None:
     """Say that a session is alive, and show its collisions."""
-    client = connect(_required(session_id), agent)
+    client = connect(required_session(session_id), agent)
+    if not fields["workspace_root"] and not fields["repository"]:
+        files = tuple(map(_as_typed, files))
     if released:
-        client.release(released)
+        client.release(map(_as_typed, released))
     reply = client.heartbeat(files_touched=files, **fields)
     if as_json:
         echo_json(reply)
@@ -117,7 +119,7 @@ def broadcast(
     as_json: bool,
 ) -> None:
     """Tell other agents something. EVENT_TYPE is `milestone`, `solution` or a word of your own."""
-    reply = connect(session_id, agent).broadcast(event_type, summary, namespace, target, files)
+    reply = connect(own_session(session_id), agent).broadcast(event_type, summary, namespace, target, files)
     if as_json:
         echo_json(reply)
     else:
@@ -176,7 +178,7 @@ def subscriptions(
     names = [name for argument in namespaces for name in argument.split(",") if name.strip()]
     if action in ("subscribe", "unsubscribe") and not names:
         raise click.UsageError(f"Name the namespaces: sulcus subscriptions {action} api ops --session ID")
-    client = connect(session_id if action == "list" else _required(session_id))
+    client = connect(own_session(session_id) if action == "list" else required_session(session_id))
     reply = client.subscriptions(action, names)
     if as_json:
         echo_json(reply)
@@ -186,8 +188,17 @@ def subscriptions(
     click.echo(f"Available: {', '.join(reply['available']) or 'none'}")
 
 
-def _required(session_id: str | None) -> str:
+def own_session(session_id: str | None) -> str | None:
     """In Claude Code's shell, a command speaks for the session that ran it."""
-    if session_id := session_id or os.environ.get("CLAUDE_CODE_SESSION_ID"):
+    return session_id or os.environ.get("CLAUDE_CODE_SESSION_ID") or None
+
+
+def required_session(session_id: str | None) -> str:
+    if session_id := own_session(session_id):
         return session_id
     raise click.UsageError("Name the session with --session ID, or set SULCUS_SESSION_ID.")
+
+
+def _as_typed(path: str) -> str:
+    """A file in this directory is meant as such, wherever the session's root is."""
+    return os.path.join(os.getcwd(), path) if os.path.lexists(path) else path

@@ -91,7 +91,7 @@ def _cursor() -> Harness:
     folder = _user("~/.cursor")
     events = (
         "sessionStart beforeSubmitPrompt preToolUse postToolUse postToolUseFailure afterFileEdit "
-        "subagentStart subagentStop preCompact stop sessionEnd"
+        "preCompact stop sessionEnd"
     )
     return Harness(
         "cursor",

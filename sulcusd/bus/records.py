@@ -7,6 +7,8 @@ from msgspec import Struct
 
 Status = Literal["working", "idle", "compacting", "offline"]
 
+HOST = "/"  # Stands for both repository and checkout of a file outside git.
+
 
 class File(Struct, frozen=True, array_like=True, gc=False):
     path: str
@@ -38,6 +40,7 @@ class Session(Struct, omit_defaults=True):
     namespace: str
     last_seen: float
     first_event_id: int
+    started_at: float = 0.0
     agent_label: str | None = None
     harness: str | None = None
     parent_id: str | None = None

@@ -95,6 +95,8 @@ class Bus:
         for session in self.sessions.values():
             session.last_seen = max(session.last_seen, last_seen.get(session.session_id, 0.0))
             self._names.add(session.name)
+            if not self.config.hook.prompt_intent:
+                self.withdraw_prompt(session)
         for session in sorted(self.sessions.values(), key=lambda session: session.last_seen):
             if self.liveness(session, now) != "offline":
                 self._activate(session)
@@ -125,11 +127,12 @@ class Bus:
             beat.status = "working"
         waking = session.session_id not in self.active
         changed = waking
+        has_left = beat.workspace_root != session.workspace_root
         for field in _COPIED:
             if (value := getattr(beat, field)) is not None and value != getattr(session, field):
                 setattr(session, field, value)
                 changed = True
-        moved = self._place(session, beat)
+        moved = self._place(session, beat, has_left)
         session.last_seen, session.is_displaced = now, False
         if session.status == "offline":
             if beat.intent is not None:
@@ -167,6 +170,12 @@ class Bus:
             ending.status = "offline"
             ending.territory, ending.is_watched = [], False
             self.sessions.put(ending.session_id, ending)
+
+    def withdraw_prompt(self, session: Session) -> None:
+        if session.intent_from_prompt and session.intent:
+            self.intents.remove(session)
+            session.intent, session.meets = "", ()
+            self.sessions.put(session.session_id, session)
 
     def displace(self, session: Session) -> None:
         """The session has probably gone. If it has not, it loses nothing."""
@@ -273,6 +282,7 @@ class Bus:
         name = presence.short_name(beat.session_id, beat.agent_label, beat.harness, self._names)
         self._names.add(name)
         session = Session(beat.session_id, name, namespaces.DEFAULT, now, self.ring.last_id, parent_id=beat.parent_id)
+        session.started_at = now
         self.sessions.put(session.session_id, session)
         return session
 
@@ -295,13 +305,13 @@ class Bus:
             for holding in session.territory:
                 self.territory.remove(session, holding)
 
-    def _place(self, session: Session, beat: Beat) -> bool:
+    def _place(self, session: Session, beat: Beat, has_left: bool) -> bool:
         """Apply where the session works and listens. True if that changed, and with it whom it can meet."""
         before = (session.project, session.namespace, session.namespace_declared, session.subscribed)
         if beat.namespace is not None:
             session.namespace, session.namespace_declared = beat.namespace, True
         if beat.project is not None and beat.project.identity != session.project:
-            if session.intent_from_prompt and beat.intent is None:
+            if has_left and session.intent_from_prompt and beat.intent is None:
                 beat.intent = ""  # It was not meant for the peers of another project.
             session.project = beat.project.identity
             if beat.names_namespace and not session.namespace_declared:
@@ -324,6 +334,8 @@ class Bus:
                 newest.append(file)
         joined = []
         for file in reversed(newest):
+            for holder in self.territory.follow_checkout(file):
+                self.sessions.put(holder.session_id, holder)
             for position, holding in enumerate(session.territory):
                 if is_same(holding.file, file):
                     del session.territory[position]

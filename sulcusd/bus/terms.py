@@ -46,7 +46,10 @@ _NUMBERED = r"(?<![\w&])#(\d{1,9})\b|\b(?i:issue|ticket|pr|pull request|gh)[ -]*
 _KEYED = r"\b([A-Z][A-Z0-9]{1,9}-\d{1,9}|[A-Za-z]{2,10}-\d{3,9})\b(?![.-]\d)"
 _TICKET = re.compile(f"{_NUMBERED}|{_KEYED}", re.ASCII)
 _STANDARDS = frozenset(
-    "AES BASE COVID CP CRC ECMA ES GPT HTTP IEEE ISO LATIN MD PEP RFC RSA SHA SSL TLS UCS UTC UTF WINDOWS".split()
+    """
+    AES BASE COVID CP CRC ECMA ERROR ES GPT HTTP IEEE ISO LATIN MD PEP PORT PYTHON RFC RSA SHA SSL STATUS TLS UCS UTC
+    UTF WINDOWS
+    """.split()
 )
 
 

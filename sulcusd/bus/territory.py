@@ -7,7 +7,7 @@ from typing import Literal
 
 from sulcusd import limits
 from sulcusd.bus.presence import are_rivals
-from sulcusd.bus.records import File, Holding, Session
+from sulcusd.bus.records import HOST, File, Holding, Session
 
 Holder = tuple[Session, Holding]
 Kind = Literal["same_checkout", "other_checkout", "unplaced"]
@@ -28,6 +28,15 @@ def kind(one: File, other: File) -> Kind:
     return "same_checkout" if one.checkout == other.checkout else "other_checkout"
 
 
+def is_rival(session: Session, peer: Session, held: Holding) -> bool:
+    """What a parent has inherited is still a sibling's work, to a subagent that ran beside that sibling."""
+    return are_rivals(session, peer) or (
+        session.parent_id == peer.session_id
+        and held.author not in (peer.session_id, session.session_id)
+        and held.since > session.started_at
+    )
+
+
 def _same_path(one: File, other: File) -> bool:
     return one.path == other.path or ((one.folds or other.folds) and fold(one.path) == fold(other.path))
 
@@ -38,9 +47,11 @@ class Territory:
         self._holders: dict[str, dict[str | None, dict[tuple[str, str], Holder]]] = {}
         # By session, its holdings that someone else may hold too. Most have none, and cost a heartbeat nothing.
         self._crowded: dict[str, int] = {}
+        self._repositories: dict[str | None, str | None] = {}  # What each checkout was last seen to be.
 
     def add(self, session: Session, holding: Holding) -> None:
         file = holding.file
+        self._repositories[file.checkout] = file.repository
         by_repository = self._holders.setdefault(fold(file.path), {})
         if (lone := _lone_holder(by_repository)) is not None:
             self._count(lone, 1)
@@ -61,6 +72,30 @@ class Territory:
         self._count(session, -1)
         if (lone := _lone_holder(by_repository)) is not None:
             self._count(lone, -1)
+
+    def follow_checkout(self, file: File) -> list[Session]:
+        """`git init` and a new origin change what files are called. Rename what is held, and say by whom."""
+        if file.checkout in (None, HOST):
+            return []
+        outside = self._holders.get(fold(f"{file.checkout}/{file.path}"), {}).get(HOST, {})
+        renamed = [(holder, file) for holder in outside.values()]
+        if (former := self._repositories.get(file.checkout, file.repository)) != file.repository:
+            self._repositories[file.checkout] = file.repository
+            renamed += [
+                ((session, held), File(held.file.path, file.repository, held.file.checkout, held.file.folds))
+                for by_repository in self._holders.values()
+                for session, held in by_repository.get(former, {}).values()
+                # With no origin, a repository was this one clone and its worktrees.
+                if held.file.checkout == file.checkout or (former or "").startswith("/")
+            ]
+        for (session, held), name in renamed:
+            self.remove(session, held)
+            if any(is_same(own.file, name) for own in session.territory):
+                session.territory.remove(held)
+            else:
+                held.file = name
+                self.add(session, held)
+        return [session for (session, _), _ in renamed]
 
     def rivals(self, session: Session, file: File) -> list[Holder]:
         """The other holders of this file, latest arrival first, capped so that a crowd costs no more than a few."""
@@ -92,7 +127,7 @@ class Territory:
         seen = set()
         for repository in by_repository if file.repository is None else (file.repository, None):
             for peer, holding in reversed(by_repository.get(repository, {}).values()):
-                if are_rivals(session, peer) and _same_path(file, holding.file) and peer.session_id not in seen:
+                if is_rival(session, peer, holding) and _same_path(file, holding.file) and peer.session_id not in seen:
                     seen.add(peer.session_id)
                     yield peer, holding
 
@@ -119,4 +154,4 @@ def _by_spelling(holders: list[Holder]) -> list[list[Holder]]:
 
 
 def _has_rivals(holders: list[Holder]) -> bool:
-    return any(are_rivals(one, other) for one, _ in holders[:3] for other, _ in holders)
+    return any(is_rival(one, *other) for one, _ in holders[:3] for other in holders)

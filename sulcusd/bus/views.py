@@ -5,10 +5,10 @@ from itertools import islice
 from typing import Any
 
 from sulcusd import limits
-from sulcusd.bus.presence import are_rivals, listens_to, may_read_intent, share_project
+from sulcusd.bus.presence import listens_to, may_read_intent, share_project
 from sulcusd.bus.records import Session
 from sulcusd.bus.state import Bus
-from sulcusd.bus.territory import Holder, Kind, kind
+from sulcusd.bus.territory import Holder, Kind, is_rival, kind
 
 View = dict[str, Any]
 
@@ -96,5 +96,5 @@ def _parties(sessions: Iterable[Session]) -> View:
 
 def _worst_kind(holders: list[Holder]) -> Kind:
     latest = holders[-limits.STATUS_SESSIONS_PER_CONFLICT :]
-    kinds = {kind(a.file, b.file) for one, a in latest for other, b in latest if are_rivals(one, other)}
+    kinds = {kind(a.file, b.file) for one, a in latest for other, b in latest if is_rival(one, other, b)}
     return min(kinds, key=_SEVERITY.index, default="unplaced")

@@ -6,10 +6,8 @@ import re
 from typing import NamedTuple
 
 from sulcusd.bus.namespaces import Project
-from sulcusd.bus.records import File
+from sulcusd.bus.records import HOST, File
 from sulcusd.checkout.repository import Checkout, find_checkout, folds_case, identity, spelling, text
-
-HOST = "/"  # Stands for both repository and checkout of a file outside git.
 
 _SOURCE_FOLDER = re.compile(r"/((?:crates|src|packages|apps|plugins|services|lib|tests)/.*)", re.DOTALL)
 _WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\")

@@ -97,7 +97,7 @@ def spawned(path: str) -> None:
         run(home, wait=wait, unless_stopped=True, on_ready=leave_launcher)
     except Exception as error:
         home.note("daemon", error.message if isinstance(error, SulcusError) else traceback.format_exc())
-        sys.exit(str(error))
+        sys.exit(f"{error} [{error.code}]" if isinstance(error, SulcusError) else str(error))
 
 
 class _Daemon:

@@ -1,18 +1,11 @@
 """Direct mode: one request on the caller's own engine, under the store lock."""
 
-import os
-import threading
-
 from sulcusd import config
 from sulcusd.engine.call import Request
 from sulcusd.engine.dispatcher import Clock, Engine
 from sulcusd.errors import SulcusError
 from sulcusd.home import Home
-from sulcusd.locks import DirectoryLock
-
-# A child must inherit neither the store lock nor an open SQLite connection, so a fork waits for a direct call.
-_in_store = threading.RLock()
-os.register_at_fork(before=_in_store.acquire, after_in_parent=_in_store.release, after_in_child=_in_store.release)
+from sulcusd.locks import DirectoryLock, no_fork
 
 
 class DirectCall:
@@ -33,7 +26,7 @@ class DirectCall:
 
     def _run(self, settings: config.Config) -> bool:
         lock = DirectoryLock(self._home.store)
-        if not _in_store.acquire(timeout=0.05):
+        if not no_fork.acquire(timeout=0.05):
             return False
         try:
             if not lock.acquire():
@@ -50,4 +43,4 @@ class DirectCall:
             raise self._home.unusable(error) from error
         finally:
             lock.release()
-            _in_store.release()
+            no_fork.release()

@@ -61,12 +61,15 @@ def _apply(call: Call, p: params.Hook, action: Action) -> tuple[Session | None, 
         return None, False
     seen = call.look("surroundings", lambda: _look_around(action, rules), [action.cwd, *action.written])
     if seen is None:
+        if known and known.status != "offline" and action.moment in ("start", "prompt"):
+            bus.withdraw_prompt(known)
+            bus.end(known)
         return None, False
     site, files = seen
 
     beat = Beat(session_id, harness=action.harness, status=_status(action, known), files=files)
     # The directory follows the model's `cd`, so only a start or a prompt moves a session to another project.
-    if site and (not known or action.moment in ("start", "prompt") or site.project.identity == known.project):
+    if site and (not known or action.moment in ("start", "prompt") or _is_at(known, site)):
         beat.workspace_root, beat.root_declared = site.root, True
         beat.project, beat.names_namespace, beat.git_branch = site.project, True, site.branch or ""
     is_prompt = action.moment == "prompt" and _read_prompt(action, rules, beat)
@@ -88,6 +91,10 @@ def _look_around(action: Action, rules: Hook) -> tuple[placement.Site | None, li
     paths = [posixpath.join(action.cwd or "", path) for path in action.written]
     files = [placement.place(path, action.cwd) for path in paths if not is_excluded(path, rules.exclude)]
     return placement.site(action.cwd) if action.cwd else None, files
+
+
+def _is_at(session: Session, site: placement.Site) -> bool:
+    return site.project.identity == session.project or site.root == session.workspace_root
 
 
 def _status(action: Action, known: Session | None) -> Status:

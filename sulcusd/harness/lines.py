@@ -48,7 +48,7 @@ def peer(reader: Session, session: Session, now: float) -> str:
 
 
 def broadcast(event: Event) -> str:
-    tag = "broadcast" if re.search(rf"(?i)^\W*(?:{_OWN_TAGS})\W*$", event.event_type) else event.event_type
+    tag = "broadcast" if re.match(rf"(?i){_OWN_TAGS}", event.event_type) else event.event_type.lower()
     files = f" [files: {_files(list(event.files_touched))}]" if event.files_touched else ""
     return f"- [{tag}] ({_label(event.agent_label)}/{_label(event.namespace)}) {data(event.summary, 400)}{files}"
 

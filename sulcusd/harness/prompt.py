@@ -10,7 +10,8 @@ _SYNTHETIC = re.compile(
     r"|\[Request interrupted|This session is being continued from|Stop hook feedback:|Caveat: The messages below)"
 )
 # Harnesses wrap what they add in tags with a dash or underscore in the name; people's own tags are plain words.
-_ADDED_BLOCK = re.compile(r"(?ms)^[ \t]*<([a-z]+[-_][\w-]{1,40})(?: [^>\n]{0,200})?>.*?(?:</\1>|\Z)")
+# One that is never closed was cut off if it is long, or else is a person writing about a tag.
+_ADDED_BLOCK = re.compile(r"(?ms)^[ \t]*<([a-z]+[-_][\w-]{1,40})(?: [^>\n]{0,200})?>(?:.*?</\1>|(?=\n|.{2000}).*)")
 _FENCED = re.compile(r"(?ms)^[ \t]*(```|~~~)[^`\n]*$.*?(?:^[ \t]*\1|\Z)|-----BEGIN [A-Z ]+-----.*?(?:-----END.*?$|\Z)")
 _DECORATION = re.compile(
     r"^(?:[\s>*+•-]|#+\s|\d{1,2}[.)]\s)+|^</?\w+>|</\w+>$|\[(?:Image|Pasted text) #\d+[^\]]{0,40}\]"
@@ -18,10 +19,10 @@ _DECORATION = re.compile(
 _FILLER = frozenset(
     """
     a afternoon again agreed ahead all alright and approve approved are awesome b both c can carry claude codex context
-    continue cool correct do does doing done evening exactly fine finish fix for gemini go goal going good great hello
-    hey hi instructions is it just k keep left let lets lgtm looks me morning much n next nice no nope now off ok okay
-    on one option perfect please pls proceed rest resume retry right s so sounds step stop sure task thank thanks that
-    the them then there this those thx to try up wait we where with work working works y yeah yep yes you yup
+    continue cool correct do does doing done evening exactly fine finish fix for from gemini go goal going good great
+    hello hey hi instructions is it just k keep left let lets lgtm looks me morning much n next nice no nope now off ok
+    okay on one option perfect please pls proceed rest resume retry right s so sounds step stop sure task thank thanks
+    that the them then there this those thx to try up wait we where with work working works y yeah yep yes you yup
     继续 好 好的 是 はい 続けて 계속 да продолжай weiter ja oui continuer sí continúa
     """.split()
 )

@@ -15,7 +15,9 @@ _PATTERNS = [
     re.compile(pattern)
     for pattern in (
         r"()-----BEGIN [A-Z ]+-----.*",
-        r"(://)[^\s/]+(?=@)",
+        r"(://)(?:[^\s/]+|[^\s:/]+:(?!\d+/)\S+)(?=@)",
+        rf"(?i)(\b{_NAME}(?:\s+\S+){{1,4}}?(?:\s+is|\s*[:=])\s+)(?!#\d+\b|[\d.]+\b){_ODD_VALUE}",
+        r"(\b(?:mysql\w*|mariadb|sshpass)\b.{0,100}?\s-p ?)\S+",
         r"(?i)(hooks\.slack\.com/|discord(?:app)?\.com/api/webhooks/)\S+",
         r"(?i)([?&](?:sig|signature|key|code|auth)=)[^\s&]+",
         r"(?i)(\bauthorization:\s*(?:\w+\s+)?|\bcookie:\s*)\S+",

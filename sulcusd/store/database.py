@@ -3,6 +3,7 @@
 import errno
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 
 import apsw
 
@@ -48,8 +49,30 @@ def open_database(path: str, migrations: Sequence[str], durability: str, *, veri
     if _size(path) == 0 and _size(path + "-wal") > 0:
         # SQLite would take this for a new database and delete the log.
         raise corrupt(path, "the file is empty or missing, but its write-ahead log is not")
-    if 0 < _size(path) < _SMALLEST_PAGE_BYTES:
-        raise corrupt(path, "the file is cut short")  # SQLite takes a file of one byte for an empty one.
+    if not os.path.exists(path):
+        _create(path, migrations)
+    if _size(path) < _SMALLEST_PAGE_BYTES:
+        raise corrupt(path, "the file is cut short")  # SQLite would take it for a new one.
+    return _open(path, migrations, durability, verify=verify)
+
+
+def _create(path: str, migrations: Sequence[str]) -> None:
+    """Under another name, so that an empty file can only mean damage."""
+    draft = f"{path}.new"
+    for suffix in ("", "-journal", "-wal", "-shm"):
+        with suppress(FileNotFoundError):
+            os.unlink(draft + suffix)
+    db = _open(draft, migrations, "normal", verify=False)
+    try:
+        db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+    except apsw.Error as error:
+        raise explain(error, path, db) from error
+    finally:
+        close_database(db, checkpoint=True)
+    os.rename(draft, path)
+
+
+def _open(path: str, migrations: Sequence[str], durability: str, *, verify: bool) -> apsw.Connection:
     db = None
     try:
         db = apsw.Connection(path) if _suits_sqlite(path) else _AliasedConnection(path)

@@ -13,7 +13,7 @@ from sulcusd.config import Config, Territory
 
 CONFIG = Config(territory=Territory(max_files=3))
 files = st.builds(
-    lambda path, repository: File(path, repository, repository and "/checkout"),
+    lambda path, repository: File(path, repository, repository and f"/{repository}"),
     st.sampled_from(["a", "A", "b", "c"]),
     st.sampled_from(["shop", "blog", None]),
 )

@@ -246,3 +246,12 @@ def test_an_interrupted_demo_cleans_up(demo, tmp_path, number, moment):
     wait_for(demo.stdout.readline if moment == "playing" else lambda: list(tmp_path.glob("tmp/*/home")))
     demo.send_signal(number)
     assert demo.wait(60) == 128 + number
+
+
+def test_in_claudes_shell_commands_speak_for_its_session(bus, shop, monkeypatch):
+    bus.client("s").heartbeat(workspace_root=shop)
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "s")
+    monkeypatch.chdir(shop / "src")
+    assert as_json("broadcast", "note", "Hi")["events"][0]["session_id"] == "s"
+    assert sulcus("subscriptions").startswith("Subscribed: none")
+    assert as_json("heartbeat", "-f", "cart.py")["session"]["files_touched"] == ["src/cart.py"]

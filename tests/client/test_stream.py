@@ -104,6 +104,10 @@ def test_an_async_stream_replays_goes_live_and_can_be_cancelled(bus):
         live, _ = await asyncio.gather(anext(stream), client.broadcast("note", "live"))
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(anext(stream), 0.01)
+        from_now = client.stream(None)
+        await client.broadcast("note", "later")
+        assert (await anext(from_now))["summary"] == "later"
+        await from_now.aclose()
         return [replayed["summary"], live["summary"]]
 
     publish(bus, 1, "replayed")

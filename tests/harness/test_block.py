@@ -162,3 +162,11 @@ def test_any_text_becomes_one_inert_line(text):
     line = lines.data(text, 80)
     assert line.isprintable() and len(line) <= 80
     assert not set(line) & set('<>`"') and "[CONFLICT]" not in line
+
+
+@pytest.mark.parametrize("event_type", ["CONFLICT:src/cart.py", "CONFLICT_", "CONFLICTS", "Peer.x"])
+def test_no_event_type_looks_like_one_of_our_tags(bus, shop, event_type):
+    session = Claude(bus, shop, FIRST)
+    session.read()
+    bus.client(agent="ci").broadcast(event_type, "x", namespace="shop")
+    assert session.read() == ["- [broadcast] (ci/shop) x"]

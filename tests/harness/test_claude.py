@@ -178,3 +178,43 @@ def test_an_excluded_repository_leaves_no_trace(bus, tmp_path, pattern):
     inside.edit()
     outside.edit(shop / "src/cart.py")
     assert {name: peer["files_touched"] for name, peer in bus.peers(include_offline=True).items()} == {SECOND: []}
+
+
+@pytest.mark.parametrize("setting", ["prompt_intent = false", 'exclude = ["shop"]'])
+def test_an_intent_is_withdrawn_when_the_config_forbids_it(bus, shop, setting):
+    session = Claude(bus, shop, FIRST)
+    session.prompt("Verify webhook signature")
+    bus.configure(f"[hook]\n{setting}")
+    session.prompt("Something else")
+    assert bus.peers(include_offline=True)[FIRST]["current_intent"] is None
+
+
+@pytest.mark.parametrize("command", ["init", "remote add origin git@example.com:a/new.git"])
+def test_a_project_that_gains_a_repository_or_an_origin_stays_the_same(bus, tmp_path, command):
+    (project := tmp_path / "new").mkdir()
+    if command != "init":
+        git(project, "init")
+    first, second = Claude(bus, project, FIRST), Claude(bus, project, SECOND)
+    first.prompt("Verify webhook signature")
+    first.edit("m.py")
+    git(project, *command.split())
+    assert second.edit("m.py")[0].startswith("- [CONFLICT] `m.py`")
+    first.prompt("continue")
+    first.edit("m.py")
+    assert [bus.peers()[FIRST][field] for field in ("current_intent", "files_touched")] == [
+        "Verify webhook signature",
+        ["m.py"],
+    ]
+
+
+def test_a_finished_sibling_collides_only_with_those_that_ran_beside_it(bus, shop):
+    done, beside, later = map(Claude(bus, shop, FIRST).subagent, ("a", "b", "c"))
+    beside.send("SubagentStart")
+    bus.clock.advance(1)
+    done.edit()
+    done.send("SubagentStop")
+    assert beside.edit()[0].startswith("- [CONFLICT] `src/cart.py`")
+    assert bus.client().status()["territory_conflicts"][0]["kind"] == "same_checkout"
+    beside.send("SubagentStop")
+    bus.clock.advance(1)
+    assert later.edit() == []

@@ -58,7 +58,7 @@ def test_what_is_written(user):
     gemini = {event: [group(user, "gemini", 5000)] for event in events}
     assert user.json(".gemini/settings.json") == {"hooks": gemini, "mcpServers": {"sulcus": server}}
     cursor, copilot = user.json(".cursor/hooks.json"), user.json(".copilot/hooks/sulcus.json")
-    assert (cursor["version"], len(cursor["hooks"]), copilot["version"], len(copilot["hooks"])) == (1, 11, 1, 8)
+    assert (cursor["version"], len(cursor["hooks"]), copilot["version"], len(copilot["hooks"])) == (1, 9, 1, 8)
     assert cursor["hooks"]["stop"] == [{"command": line(user, "cursor"), "timeout": 5}]
     stop = {"type": "command", "bash": line(user, "copilot agentStop"), "timeoutSec": 5}
     assert copilot["hooks"]["agentStop"] == [stop]

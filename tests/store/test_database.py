@@ -41,6 +41,7 @@ def log_alone(file):
 
 DAMAGE = {
     "garbage": (rewrite(lambda data: b"not a database " * 500), "store_corrupt"),
+    "empty": (rewrite(lambda data: b""), "store_corrupt"),
     "one byte": (rewrite(lambda data: data[:1]), "store_corrupt"),
     "cut short": (rewrite(lambda data: data[:6000]), "store_corrupt"),
     "zeroed pages": (rewrite(lambda data: data[:4096] + bytes(len(data) - 4096)), "store_corrupt"),
