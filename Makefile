@@ -23,7 +23,7 @@ check: $(VENV)/.check
 # An editable install slows every Python start, which would flatter the hook, so this measures a real install.
 bench:
 	$(PYTHON) -m venv .cache/bench
-	.cache/bench/bin/pip install --quiet .
+	.cache/bench/bin/pip install --quiet '.[bench]'
 	.cache/bench/bin/python benchmarks/run.py
 
 clean:

@@ -1,5 +1,6 @@
 """What the sections are built from."""
 
+import shutil
 import statistics
 import subprocess
 import time
@@ -7,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+import redis
 
 from sulcusd import launch
 from sulcusd.home import Home
@@ -83,3 +86,20 @@ def repository(root: Path) -> Path:
     (root / "src").mkdir(parents=True)
     subprocess.run(["git", "init"], cwd=root, check=True, capture_output=True)
     return root
+
+
+@contextmanager
+def redis_server(directory: Path) -> Iterator[redis.Redis]:
+    """The baseline: on a Unix socket, with its append-only file."""
+    verify(shutil.which("redis-server"), "redis-server is installed")
+    directory.mkdir()
+    options = ["--port", "0", "--unixsocket", "redis.sock", "--appendonly", "yes", "--save", ""]
+    with subprocess.Popen(["redis-server", *options], cwd=directory, stdout=subprocess.DEVNULL) as server:
+        try:
+            while not (directory / "redis.sock").exists():
+                verify(server.poll() is None, "redis-server started")
+                time.sleep(0.01)
+            with redis.Redis(unix_socket_path=str(directory / "redis.sock")) as client:
+                yield client
+        finally:
+            server.terminate()

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import sulcusd
 
-SECTIONS = ("hook", "heartbeat")
+SECTIONS = ("hook", "heartbeat", "graph", "watcher")
 
 
 def main() -> int:

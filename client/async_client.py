@@ -48,6 +48,12 @@ class AsyncClient:
     subscriptions = _threaded(Client.subscriptions)
     status = _threaded(Client.status)
     events = _threaded(Client.events)
+    cypher = _threaded(Client.cypher)
+    cypher_batch = _threaded(Client.cypher_batch)
+    audit = _threaded(Client.audit)
+    remember = _threaded(Client.remember)
+    memories = _threaded(Client.memories)
+    forget = _threaded(Client.forget)
 
     @property
     def agent(self) -> str | None:

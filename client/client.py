@@ -1,10 +1,10 @@
 """The blocking client."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Self, cast
 
-from sulcusd import errors
+from sulcusd import errors, limits
 from sulcusd.errors import SulcusError
 from sulcusd.home import Home
 
@@ -142,6 +142,48 @@ class Client:
         """The events after `since_id` (None: from now on), for ever. A `bus.gap` event stands for lost ones."""
         return Stream(self._transport, self._params(session_id, namespace=namespace, since_id=since_id))
 
+    def cypher(
+        self,
+        query: str,
+        params: Mapping[str, Any] | None = None,
+        allow_mass_delete: bool = False,
+        *,
+        session_id: str | None = None,
+    ) -> types.QueryResult:
+        """Run one openCypher query as one transaction."""
+        fields = self._params(session_id, agent_label=self.agent, query=query, params=_exact(params))
+        fields["allow_mass_delete"] = allow_mass_delete
+        return cast(types.QueryResult, self._transport.call("cypher", fields, writes=True))
+
+    def cypher_batch(
+        self,
+        query: str,
+        batch: Iterable[Mapping[str, Any]],
+        allow_mass_delete: bool = False,
+        *,
+        session_id: str | None = None,
+    ) -> types.QueryResult:
+        """Run the query once for each set of parameters, all or nothing. The rows of all runs come in order."""
+        sets = _exact(_listed(batch))
+        reply = self._write("cypher_batch", session_id, query=query, batch=sets, allow_mass_delete=allow_mass_delete)
+        return cast(types.QueryResult, reply)
+
+    def audit(self, agent: str | None = None, session_id: str | None = None, limit: int = 50) -> types.Audit:
+        """The graph's newest writes and refusals, oldest first: everyone's, or those of this agent or session."""
+        return cast(types.Audit, self._transport.call("audit", {"agent": agent, "session": session_id, "limit": limit}))
+
+    def remember(self, text: str, file: StrPath | None = None, *, session_id: str | None = None) -> types.Memory:
+        """Store a fact for later sessions in the file's repository, or else in that of the working directory."""
+        return cast(types.Memory, self._write("remember", session_id, text=text, file=_plain(file)))
+
+    def memories(self, *, everywhere: bool = False) -> types.Memories:
+        """Those of the working directory's repository, newest first."""
+        fields = {"cwd": working_directory(), "everywhere": everywhere}
+        return cast(types.Memories, self._transport.call("memories", fields))
+
+    def forget(self, ids: Iterable[int], *, session_id: str | None = None) -> types.Forgotten:
+        return cast(types.Forgotten, self._write("forget", session_id, ids=_listed(ids)))
+
     def close(self) -> None:
         """Drop the connection. A later call makes a new one."""
         self._transport.close()
@@ -170,6 +212,22 @@ def _listed(values: object) -> object:
     if isinstance(values, Iterable) and not isinstance(values, str | bytes | dict):
         return [_plain(value) for value in values]
     return _plain(values)
+
+
+def _exact(value: object, depth: int = 0) -> object:
+    """The encoder would quietly turn a date, a decimal or a set into something else."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if depth > limits.PARAMETER_DEPTH:
+        raise SulcusError(errors.LIMIT_EXCEEDED, "A parameter is nested too deeply.")
+    if isinstance(value, list | tuple):
+        return [_exact(inner, depth + 1) for inner in value]
+    if isinstance(value, Mapping):
+        return {key: _exact(inner, depth + 1) for key, inner in value.items()}
+    raise SulcusError(
+        errors.INVALID_PARAMS,
+        f"The graph has no {type(value).__name__} values. Pass None, booleans, numbers, strings, lists or dicts.",
+    )
 
 
 def working_directory() -> str | None:

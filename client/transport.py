@@ -54,7 +54,8 @@ class Transport:
             if time.monotonic() >= deadline:
                 raise self._timed_out(writes, timeout)
             time.sleep(min(pause * (0.5 + os.urandom(1)[0] / 256), max(0.0, deadline - time.monotonic())))
-            pause = min(pause * 1.5, 0.01)
+            # The store's lock has no queue, so whoever has waited long tries more often than the others.
+            pause = 0.001 if deadline - time.monotonic() < timeout * 0.7 else min(pause * 1.5, 0.02)
 
     def direct(self, method: str, encoded: bytes) -> Callable[[], bytes | None]:
         """A function that tries the call in this process, and gives None while someone else owns the store."""

@@ -1,6 +1,6 @@
 """The shapes of results. All are plain dicts; times are Unix seconds."""
 
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 SessionStatus = Literal["working", "idle", "compacting", "offline"]
 SubscriptionAction = Literal["subscribe", "unsubscribe", "set", "list"]
@@ -88,3 +88,44 @@ class Status(TypedDict):
 class Subscriptions(TypedDict):
     subscribed: list[str]
     available: list[str]
+
+
+class QueryResult(TypedDict):
+    columns: list[str]
+    rows: list[list[Any]]
+    stats: dict[str, int]
+
+
+class AuditEntry(TypedDict):
+    id: int
+    at: float
+    agent: str
+    session_id: str | None
+    key: str | None
+    operation: str
+    query: str | None
+    outcome: str
+    stats: dict[str, int]
+
+
+class Audit(TypedDict):
+    entries: list[AuditEntry]
+
+
+class Memory(TypedDict):
+    id: int
+    text: str
+    repository: str | None
+    file: str | None
+    agent: str
+    session_id: str | None
+    at: float
+
+
+class Memories(TypedDict):
+    memories: list[Memory]
+    truncated: bool
+
+
+class Forgotten(TypedDict):
+    forgotten: list[Memory]

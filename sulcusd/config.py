@@ -58,6 +58,26 @@ class Hook(Section, frozen=True):
     exclude: tuple[str, ...] = ()
 
 
+class Watcher(Section, frozen=True):
+    enabled: bool = True
+    folders: tuple[str, ...] = ()
+    poll_seconds: Annotated[float, Meta(ge=0.1, le=1e9)] = 10
+
+    def __post_init__(self) -> None:
+        for folder in self.folders:
+            if "\0" in folder or not os.path.expanduser(folder).startswith("/"):
+                raise ValueError(f"the folder {folder!r} must be a path that starts with / or ~/")
+
+
+class Graph(Section, frozen=True):
+    query_seconds: Seconds = 30
+    max_in_flight: Count = 50
+    max_queued: Annotated[int, Meta(ge=0, le=1_000_000)] = 1000
+    cache_seconds: Annotated[float, Meta(ge=0, le=1e9)] = 2
+    cache_entries: Count = 1000
+    audit_entries: Count = 10_000
+
+
 class Config(Section, frozen=True):
     durability: Durability = "normal"
     presence: Presence = Presence()
@@ -65,6 +85,8 @@ class Config(Section, frozen=True):
     intent: Intent = Intent()
     events: Events = Events()
     hook: Hook = Hook()
+    graph: Graph = Graph()
+    watcher: Watcher = Watcher()
 
 
 def load(path: str) -> Config:

@@ -57,6 +57,8 @@ class Home:
         self.config = f"{self.path}/config.toml"
         self.log = f"{self.path}/sulcusd.log"
         self.store = f"{self.path}/store"
+        self.graph = f"{self.store}/graph"
+        self.graph_file = f"{self.graph}/graph.db"
         self.run = f"{self.path}/run"
         self.pid_file = f"{self.run}/pid"
         self.stopped_mark = f"{self.run}/stopped"

@@ -8,7 +8,9 @@ import time
 # A forked child must inherit no store lock, no open SQLite connection, and no half-done import, which it would wait
 # for for ever. So a fork waits for whoever holds this.
 no_fork = threading.RLock()
-os.register_at_fork(before=no_fork.acquire, after_in_parent=no_fork.release, after_in_child=no_fork.release)
+no_fork_in_graph = threading.RLock()  # Apart, so that another thread's query never holds up a heartbeat.
+for _lock in (no_fork, no_fork_in_graph):
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 class DirectoryLock:

@@ -20,8 +20,8 @@ agent_option = click.option("--agent", metavar="LABEL", help="The name that peer
 files_option = click.option("--file", "-f", "files", metavar="PATH", multiple=True, help="A file; repeat for more.")
 
 
-def connect(session_id: str | None = None, agent: str | None = None) -> Client:
-    return Client(current_home().path, agent, session_id)
+def connect(session_id: str | None = None, agent: str | None = None, timeout: float = 5.0) -> Client:
+    return Client(current_home().path, agent, session_id, timeout=timeout)
 
 
 @click.command()

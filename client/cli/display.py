@@ -1,7 +1,7 @@
 """The bus in a terminal. Whatever a peer chose goes through `line`, so it is never markup or an escape."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -27,6 +27,19 @@ def show(content: RenderableType, *, wrap: bool = True) -> None:
     if not console.is_terminal:
         console.width = max(console.width, 160)
     console.print(content, soft_wrap=not wrap)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], limit: int = 500) -> Table:
+    made = Table(box=None, pad_edge=False, header_style="bold")
+    for heading in headings:
+        made.add_column(line(heading), overflow="fold")
+    for row in rows:
+        made.add_row(*(line(cell, limit=limit) for cell in row))
+    return made
+
+
+def moment(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))
 
 
 def watch(render: Callable[[], RenderableType]) -> None:

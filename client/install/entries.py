@@ -89,7 +89,12 @@ def find_server(harness: Harness, document: Document) -> Any:
 
 
 def is_serving(entry: Any) -> bool:
-    return commands.read_server(entry) is not None and entry.get("enabled") is not False
+    if commands.read_server(entry) is None or entry.get("enabled") is False:
+        return False
+    allowed, barred = entry.get("enabled_tools"), entry.get("disabled_tools")
+    return (not isinstance(allowed, list) or hook_route.TOOL in allowed) and not (
+        isinstance(barred, list) and hook_route.TOOL in barred
+    )
 
 
 def set_server(harness: Harness, document: Document, command: Command | None) -> None:

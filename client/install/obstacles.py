@@ -18,6 +18,7 @@ from .harnesses import Harness
 def find(harness: Harness, hooks: list[Hook]) -> Iterator[Finding]:
     if harness.name == "claude":
         yield from _claude(harness)
+        yield from _server_turned_off(harness, hooks)
     elif harness.name == "codex":
         yield from _codex(harness, hooks)
     elif harness.name == "gemini":
@@ -27,6 +28,17 @@ def find(harness: Harness, hooks: list[Hook]) -> Iterator[Finding]:
         for path in (f"{folder}/settings.json", f"{folder}/config.json", harness.hooks_file):
             if _read(path).get("disableAllHooks") is True:
                 yield _turned_off(path, "disableAllHooks")
+
+
+def _server_turned_off(harness: Harness, hooks: list[Hook]) -> Iterator[Finding]:
+    state = _read(harness.mcp_file)
+    projects = known if isinstance(known := state.get("projects"), dict) else {}
+    names = [
+        name for name in projects if repr(entries.SERVER) in str(state.get("projects", name, "disabledMcpServers"))
+    ]
+    if names and any(hook.handler.get("type") == "mcp_tool" for hook in hooks):
+        message = f"The sulcus MCP server is turned off in {', '.join(names[:3])}, so no edit is seen there."
+        yield Finding("warning", "server_disabled", message, "Turn it on in /mcp, or `sulcus install --command-hooks`.")
 
 
 def unreadable_to(harness: Harness) -> Finding | None:

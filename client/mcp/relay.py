@@ -107,7 +107,8 @@ class Relay:
             harness = self._harness() or arguments.get("harness")
             if arguments.get("harness", harness) != harness:
                 raise SulcusError(errors.PERMISSION_DENIED, f"This MCP server was started by {harness}.")
-            fields = {"harness": harness, "payload": hook_route.payload(arguments, meta), "route": "mcp_hook"}
+            route = "mcp_hook" if self._harness() else "claimed_mcp_hook"
+            fields = {"harness": harness, "payload": hook_route.payload(arguments, meta), "route": route}
             return self._upstream.hook(fields | self._origin)
         except Exception as error:
             self._home.note("hook", f"gave up: {getattr(error, 'code', type(error).__name__)}: {error}")

@@ -40,7 +40,8 @@ def _answer(transport: Transport, method: str | None, params: Raw) -> bytes:
         from sulcusd.gateway import relayed
 
         async def operate(method: str, fields: dict[str, Any]) -> Any:
-            return transport.call(method, fields)
+            # The first step finds a frozen daemon, and the model is not kept waiting for it.
+            return transport.call(method, fields, timeout=2 * limits.HOOK_SECONDS if method == "attend" else None)
 
         return asyncio.run(relayed.serve(params, operate))
     return wire.encode({})

@@ -59,9 +59,13 @@ class Session(Struct, omit_defaults=True):
     alerted: dict[str, float] = {}  # When an overlap event last named each peer.
     territory: list[Holding] = []  # Newest first.
     process: Process | None = None  # The one that runs it.
+    other_processes: tuple[Process, ...] = ()  # It was resumed in a second terminal while these still ran it.
     is_watched: bool = False  # That process is its own, so it is there for just as long as the process is.
     is_displaced: bool = False  # Another conversation seems to have taken its place. Its next heartbeat disproves that.
     calls: tuple[tuple[str, float], ...] = ()  # The calls of our MCP tools that its hooks announced, and when.
+
+    def is_run_by(self, process: Process) -> bool:
+        return process == self.process or process in self.other_processes
 
 
 class Told(Struct, omit_defaults=True):
@@ -70,6 +74,7 @@ class Told(Struct, omit_defaults=True):
     cursor: int
     peers: dict[str, int] = {}  # A checksum of each peer's intent.
     overlaps: dict[str, tuple[int, float]] = {}  # A checksum of the shared terms, and when.
+    memories: tuple[int, ...] = ()
 
 
 class NamespaceOwner(Struct):
@@ -106,6 +111,18 @@ class Event(Struct, frozen=True, gc=False):
     source_namespace: str
     sessions: tuple[str, ...] = ()
     namespaces: tuple[str, ...] = ()
+
+
+class Memory(Struct, frozen=True):
+    """Kept in the graph. The bus stores only which ones a session has been told."""
+
+    id: int
+    text: str
+    repository: str | None
+    file: str | None
+    agent: str
+    session_id: str | None
+    at: float
 
 
 R = TypeVar("R")

@@ -50,6 +50,7 @@ class Beat(Struct):
     intent_from_prompt: bool = False
     files: Sequence[File] = ()  # Oldest first.
     process: Process | None = None
+    other_processes: tuple[Process, ...] | None = None
     is_watched: bool | None = None
     calls: tuple[tuple[str, float], ...] | None = None
 
@@ -63,6 +64,7 @@ _COPIED = (
     "repository",
     "git_branch",
     "process",
+    "other_processes",
     "is_watched",
     "calls",
 )

@@ -21,6 +21,11 @@ class Site(NamedTuple):
     checkout: Checkout | None
     branch: str | None
 
+    @property
+    def names(self) -> list[str]:
+        """What its repository is called, and was called before it had an origin."""
+        return [self.project.identity, self.project.directory.removesuffix("/.git")]
+
 
 def site(directory: str) -> Site:
     real = os.path.realpath(directory) if directory.startswith("/") and os.path.isdir(directory) else None

@@ -15,11 +15,14 @@ import uvloop
 
 from sulcusd import __version__, config, errors, launch, limits, process
 from sulcusd.checkout.mounts import slow_mounts
+from sulcusd.daemon.graph_writer import GraphWriter
 from sulcusd.daemon.listener import Listener
 from sulcusd.daemon.notify import Notifier
 from sulcusd.daemon.server import Link, Server
 from sulcusd.daemon.syncer import Syncer
-from sulcusd.engine.dispatcher import Clock, Engine
+from sulcusd.daemon.watcher import Watcher
+from sulcusd.engine.call import Clock
+from sulcusd.engine.dispatcher import Engine
 from sulcusd.errors import SulcusError
 from sulcusd.home import Home
 from sulcusd.locks import DirectoryLock
@@ -129,6 +132,8 @@ class _Daemon:
             store_lock = DirectoryLock(home.store)
             stack.callback(store_lock.release)
             await self._wait_for_store(store_lock)
+            self._graph = GraphWriter(home, settings, self._clock)
+            stack.callback(self._graph.close)
             self._engine = Engine(home, settings, self._clock, verify=True)
             stack.callback(self._engine.close)
             self._engine.load()
@@ -137,8 +142,10 @@ class _Daemon:
             stack.callback(self._syncer.stop)
             self._engine.slow_mounts = tuple(slow_mounts())
             self._server = Server(
-                self._engine, {"hello": self._about, "shutdown": self._shut_down, "restart": self._restart}
+                self._engine, self._graph, {"hello": self._about, "shutdown": self._shut_down, "restart": self._restart}
             )
+            self._watcher = Watcher(home, self._engine, self._server.operate)
+            stack.callback(self._watcher.close)
             await self._accept()
             home.note("daemon", f"version {__version__} is ready")
             if on_ready:
@@ -189,6 +196,8 @@ class _Daemon:
                     await asyncio.sleep(0)
                 while self._engine.maintain():
                     await asyncio.sleep(0)
+                self._graph.keep_house(self._engine.config)
+                self._watcher.tick()
                 if self._engine.commits != synced:
                     synced = self._engine.commits
                     self._syncer.request()
@@ -200,6 +209,7 @@ class _Daemon:
     async def _drain(self) -> None:
         self._listener.unlink()
         self._acceptor.close()
+        self._watcher.stop()
         deadline = time.monotonic() + limits.DRAIN_SECONDS
         await asyncio.sleep(0)
         for link in self._server.links:

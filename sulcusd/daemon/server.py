@@ -10,22 +10,26 @@ from itertools import islice, takewhile
 from typing import Any, cast
 
 from sulcusd import errors, limits, wire
+from sulcusd.daemon.graph_writer import GraphWriter
 from sulcusd.daemon.listener import peer_credentials
 from sulcusd.daemon.threads import in_thread
 from sulcusd.engine import bus_handlers
 from sulcusd.engine.call import OWNER, Request
 from sulcusd.engine.dispatcher import Engine
+from sulcusd.engine.operations import OPERATIONS
 from sulcusd.errors import SulcusError
 
 Method = Callable[[], dict[str, Any]]
 
 
 class Server:
-    def __init__(self, engine: Engine, own_methods: dict[str, Method]) -> None:
+    def __init__(self, engine: Engine, graph: GraphWriter, own_methods: dict[str, Method]) -> None:
         self.engine = engine
         self.own_methods = own_methods  # Those that are about the daemon itself, and so are not operations.
         # Those that take their time, away from the bus's batches.
         self.errands: dict[str, Callable[[Request], Awaitable[bytes]]] = {"mcp": self._serve_mcp}
+        self.errands |= {name: graph.submit for name, operation in OPERATIONS.items() if operation.in_graph}
+        self._graph = graph
         self.links: set[Link] = set()
         self.streams: set[Link] = set()
         self.loop = asyncio.get_running_loop()
@@ -45,6 +49,8 @@ class Server:
     async def operate(self, method: str, fields: dict[str, Any]) -> Any:
         """One operation, for a door inside the daemon."""
         request = Request(method, wire.encode_params(fields))
+        if method in self.errands:
+            return wire.decode(await self.errands[method](request))
         while True:
             if self._is_stopped:
                 raise asyncio.CancelledError  # With no answer, the client sends it again to whoever comes next.
@@ -83,10 +89,15 @@ class Server:
             del self._ready[link]
             served.append(link)
             batch += link.runnable()
-        self.engine.execute(batch)
-        for link in served:
-            link.answer()
-        self._fan_out()
+        self._graph.gives_way = True
+        try:
+            if batch:
+                self.engine.execute(batch)
+            for link in served:
+                link.answer()
+            self._fan_out()
+        finally:
+            self._graph.gives_way = False
         self._schedule()
 
     def _fan_out(self) -> None:

@@ -1,19 +1,27 @@
 """A request on its way through the dispatcher, and what a handler is given."""
 
+import time
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from msgspec import Raw
 
-from sulcusd import limits
-from sulcusd.bus.state import Bus
+from sulcusd import errors, limits
+from sulcusd.engine.params import Params
 from sulcusd.errors import SulcusError
+from sulcusd.home import Home
+
+if TYPE_CHECKING:
+    from sulcusd.bus.state import Bus
+    from sulcusd.engine.recall import Recall
 
 T = TypeVar("T")
+Clock = Callable[[], float]
 
 
 class Caller(NamedTuple):
     tenant: str = "default"
+    key: str | None = None  # The name of the key that it came with. The owner needs none.
 
 
 OWNER = Caller()
@@ -57,17 +65,18 @@ class _Failed(NamedTuple):
     error: Exception
 
 
-class Call:
-    __slots__ = ("_facts", "_slow_mounts", "bus", "now")
+class Facts:
+    """What every handler is given."""
 
-    def __init__(self, request: Request, bus: Bus, now: float, slow_mounts: tuple[str, ...]) -> None:
-        self.bus = bus
+    __slots__ = ("_facts", "caller", "now")
+
+    def __init__(self, request: Request, now: float) -> None:
+        self.caller = request.caller
         self.now = now
         self._facts = request.facts
-        self._slow_mounts = slow_mounts
 
     def fact(self, key: Hashable, find: Callable[[], T], *, slow: bool) -> T:
-        """Something from outside the bus. A handler asks for all of these before it changes anything."""
+        """Something from outside the store. A handler asks for all of these before it changes anything."""
         if key not in self._facts:
             if slow:
                 raise Slow(key, find)
@@ -77,8 +86,42 @@ class Call:
             raise found.error
         return found
 
+
+class Call(Facts):
+    """What a handler of the bus is given."""
+
+    __slots__ = ("_slow_mounts", "bus", "recall")
+
+    def __init__(
+        self, request: Request, bus: "Bus", now: float, slow_mounts: tuple[str, ...], recall: "Recall"
+    ) -> None:
+        super().__init__(request, now)
+        self.bus = bus
+        self.recall = recall
+        self._slow_mounts = slow_mounts
+
     def look(self, key: Hashable, find: Callable[[], T], paths: Iterable[str | None]) -> T:
         """A fact found on the file system at these paths."""
         looked_at = [f"{path}/" for path in paths if path]
         slow = len(looked_at) > limits.INLINE_PATHS or any(path.startswith(self._slow_mounts) for path in looked_at)
         return self.fact(key, find, slow=slow)
+
+
+def expiry(params: Params) -> float:
+    now = time.time()
+    if params.expires_at is None:
+        return now + limits.RECEIPT_DEFAULT_SECONDS
+    if params.expires_at < now:
+        raise SulcusError(errors.EXPIRED, "The request expired before it was run, and was not applied. Send a new one.")
+    if not params.expires_at <= now + limits.RECEIPT_MAX_SECONDS:
+        raise SulcusError(
+            errors.INVALID_PARAMS, f"`expires_at` is a Unix time at most {limits.RECEIPT_MAX_SECONDS:.0f} s ahead."
+        )
+    return params.expires_at
+
+
+def internal_error(home: Home, request: Request, error: Exception) -> SulcusError:
+    import traceback
+
+    home.note("engine", f"{request.method} failed\n{''.join(traceback.format_exception(error))}")
+    return SulcusError(errors.INTERNAL, f"{type(error).__name__} in sulcusd; nothing was written. See {home.log}.")

@@ -1,11 +1,14 @@
-"""Direct mode: one request on the caller's own engine, under the store lock."""
+"""Direct mode: one request on the caller's own engine, under the lock of the store that it needs."""
+
+import os
+from contextlib import closing
 
 from sulcusd import config
-from sulcusd.engine.call import Request
-from sulcusd.engine.dispatcher import Clock, Engine
+from sulcusd.engine import operations
+from sulcusd.engine.call import Clock, Request
 from sulcusd.errors import SulcusError
 from sulcusd.home import Home
-from sulcusd.locks import DirectoryLock, no_fork
+from sulcusd.locks import DirectoryLock, no_fork, no_fork_in_graph
 
 
 class DirectCall:
@@ -25,22 +28,36 @@ class DirectCall:
         return self._request.outcome
 
     def _run(self, settings: config.Config) -> bool:
-        lock = DirectoryLock(self._home.store)
-        if not no_fork.acquire(timeout=0.05):
+        in_graph = operations.find(self._request.method).in_graph
+        in_process = no_fork_in_graph if in_graph else no_fork
+        lock = DirectoryLock(self._home.graph if in_graph else self._home.store)
+        if not in_process.acquire(timeout=0.05):
             return False
         try:
-            if not lock.acquire():
-                return False
-            engine = Engine(self._home, settings, self._clock)
-            try:
-                for _ in engine.check_processes():
-                    pass
-                engine.execute([self._request], snapshot=True)
-            finally:
-                engine.close()
-            return True
+            return self._run_graph(settings, lock) if in_graph else self._run_bus(settings, lock)
         except OSError as error:
             raise self._home.unusable(error) from error
         finally:
             lock.release()
-            no_fork.release()
+            in_process.release()
+
+    def _run_bus(self, settings: config.Config, lock: DirectoryLock) -> bool:
+        from sulcusd.engine.dispatcher import Engine
+
+        if not lock.acquire():
+            return False
+        with closing(Engine(self._home, settings, self._clock)) as engine:
+            for _ in engine.check_processes():
+                pass
+            engine.execute([self._request], snapshot=True)
+        return True
+
+    def _run_graph(self, settings: config.Config, lock: DirectoryLock) -> bool:
+        from sulcusd.engine.graph_dispatcher import GraphEngine
+
+        os.makedirs(self._home.graph, 0o700, exist_ok=True)
+        if not lock.acquire():
+            return False
+        with closing(GraphEngine(self._home, settings, self._clock)) as engine:
+            engine.execute([self._request], sweep=True)
+        return True

@@ -1,19 +1,19 @@
 """The one dispatcher: validation, tenancy, receipts, and a commit before any reply."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from sulcusd import errors, limits, wire
+from sulcusd import limits, wire
 from sulcusd.config import Config
 from sulcusd.engine import hosts, operations
-from sulcusd.engine.call import OWNER, Call, Caller, Request, Slow
+from sulcusd.engine.call import OWNER, Call, Caller, Clock, Request, Slow, expiry, internal_error
 from sulcusd.engine.params import Params
+from sulcusd.engine.recall import Recall
 from sulcusd.engine.tenants import Tenants
 from sulcusd.errors import SulcusError
 from sulcusd.home import Home
 from sulcusd.store.bus import BusStore
 
-Clock = Callable[[], float]
 Receipts = dict[tuple[str, str], tuple[float, bytes]]
 
 
@@ -31,6 +31,7 @@ class Engine:
         self._home = home
         self._store = BusStore(home.store, config.durability, verify=verify)
         self._tenants = Tenants(self._store, config)
+        self._recall = Recall(home)
 
     @property
     def config(self) -> Config:
@@ -42,12 +43,15 @@ class Engine:
         self._tenants.forget()
 
     def close(self) -> None:
+        self._recall.close()
         self._store.close()
 
     def view(self, caller: Caller) -> Call:
         """For a door that reads outside a request, as a stream does."""
         now = self.clock()
-        return Call(Request("", b""), self._tenants.bus(caller.tenant, now), now, self.slow_mounts)
+        return Call(
+            Request("", b"", caller), self._tenants.bus(caller.tenant, now), now, self.slow_mounts, self._recall
+        )
 
     def execute(self, batch: list[Request], *, snapshot: bool = False) -> None:
         """Run the requests in order under one commit. With `snapshot`, nothing is left in memory alone."""
@@ -132,11 +136,13 @@ class Engine:
             if key and (stored := self._receipt(tenant, key, receipts)) is not None:
                 request.outcome, request.is_replayed = stored, (tenant, key) not in receipts
                 return
-            expires_at = _expiry(params)
+            expires_at = expiry(params)
             now = self.clock()
             bus = self._tenants.bus(tenant, now)
             before = bus.changes.count
-            request.outcome = wire.encode(operation.handler(Call(request, bus, now, self.slow_mounts), params))
+            request.outcome = wire.encode(
+                operation.handler(Call(request, bus, now, self.slow_mounts, self._recall), params)
+            )
             if bus.changes.count != before:
                 if key:
                     receipts[tenant, key] = (expires_at, request.outcome)
@@ -154,12 +160,7 @@ class Engine:
             raise _Spoiled(request)
 
     def internal_error(self, request: Request, error: Exception) -> SulcusError:
-        import traceback
-
-        self._home.note("engine", f"{request.method} failed\n{''.join(traceback.format_exception(error))}")
-        return SulcusError(
-            errors.INTERNAL, f"{type(error).__name__} in sulcusd; nothing was written. See {self._home.log}."
-        )
+        return internal_error(self._home, request, error)
 
     def _receipt(self, tenant: str, key: str, pending: Receipts) -> bytes | None:
         if (tenant, key) in pending:
@@ -182,16 +183,3 @@ class Engine:
             raise
         self._tenants.written(snapshot=snapshot)
         self.commits += 1
-
-
-def _expiry(params: Params) -> float:
-    now = time.time()
-    if params.expires_at is None:
-        return now + limits.RECEIPT_DEFAULT_SECONDS
-    if params.expires_at < now:
-        raise SulcusError(errors.EXPIRED, "The request expired before it was run, and was not applied. Send a new one.")
-    if not params.expires_at <= now + limits.RECEIPT_MAX_SECONDS:
-        raise SulcusError(
-            errors.INVALID_PARAMS, f"`expires_at` is a Unix time at most {limits.RECEIPT_MAX_SECONDS:.0f} s ahead."
-        )
-    return params.expires_at

@@ -26,7 +26,7 @@ def remote_file_system(path: str) -> str | None:
 def store_files(home: Home) -> list[str]:
     """A log whose database is gone counts too."""
     store = Path(home.store)
-    return sorted({str(path).removesuffix("-wal") for path in (*store.glob("*.db"), *store.glob("*.db-wal"))})
+    return sorted({str(path).removesuffix("-wal") for path in (*store.rglob("*.db"), *store.rglob("*.db-wal"))})
 
 
 def verify(path: str) -> None:
@@ -67,6 +67,8 @@ def _verify(path: str) -> None:
     if not (os.path.exists(path) and os.path.getsize(path)):
         if os.path.exists(path + "-wal") and os.path.getsize(path + "-wal"):
             raise database.corrupt(path, "the file is empty or missing, but its write-ahead log is not")
+        if os.path.exists(path):
+            raise database.corrupt(path, "the file is empty")
         return
     try:
         with closing(_open(path)) as db:

@@ -9,7 +9,7 @@ from sulcusd.bus.state import Beat, Bus
 from sulcusd.checkout import placement
 from sulcusd.checkout.exclusion import is_excluded
 from sulcusd.config import Hook
-from sulcusd.engine import hosts, params
+from sulcusd.engine import hosts, params, recall
 from sulcusd.engine.call import Call
 from sulcusd.errors import SulcusError
 from sulcusd.harness import adapters
@@ -29,16 +29,17 @@ def hook(call: Call, p: params.Hook) -> str:
     action = call.fact("action", lambda: adapters.read(p.harness, p.payload, p.event), slow=is_large)
     if action is None:
         return ""
-    if p.route == "mcp_hook":
+    if p.route != "command":
         if action.harness != p.harness or action.moment not in ("before_tool", "after_tool"):
             raise SulcusError(errors.PERMISSION_DENIED, f"{action.event} is not taken through MCP.")
-        hosts.check_belongs(call, p, p.harness, action.session_id)
+        hosts.check_belongs(call, p, p.harness, action.session_id, is_claimed=p.route == "claimed_mcp_hook")
+    recalled = recall.for_action(call, action) if action.delivers else []
     session, is_prompt = _apply(call, p, action)
-    call.bus.sight(action.harness, p.route, call.now)
+    call.bus.sight(action.harness, p.route.removeprefix("claimed_"), call.now)
     # A hook that has given up prints nothing, so what it would have said must wait for the next one.
     if session is None or not action.delivers or (p.reply_by is not None and time.time() > p.reply_by):
         return ""
-    block = take_news(call.bus, session, call.now, with_peers=is_prompt)
+    block = take_news(call.bus, session, call.now, recalled, with_peers=is_prompt)
     return adapters.ADAPTERS[action.harness].reply(action, block) if block else ""
 
 
@@ -49,10 +50,10 @@ def sightings(call: Call, p: params.Params) -> dict[str, object]:
 def _apply(call: Call, p: params.Hook, action: Action) -> tuple[Session | None, bool]:
     """The session that acted, if it is still there, and whether a person prompted it."""
     bus, rules = call.bus, call.bus.config.hook
-    session_id = f"{action.session_id}:{action.subagent_id}" if action.subagent_id else action.session_id
+    session_id = action.own_id
     known = bus.sessions.get(session_id)
     if action.moment == "end":
-        if known:
+        if known and not hosts.carries_on(call, p, known):
             _end(bus, known)
         return None, False
     if known and known.status == "offline" and action.moment not in _SIGNS_OF_LIFE:
@@ -79,9 +80,9 @@ def _apply(call: Call, p: params.Hook, action: Action) -> tuple[Session | None, 
         _join_parent(call, p, action, beat, is_new=known is None)
     elif action.moment in ("start", "prompt") or not known or known.session_id not in bus.active:
         hosts.bind(call, p, beat, action.switch if action.moment == "start" else None)
-    if is_prompt and not action.subagent_id:
+    if is_prompt and known and known.status != "idle":
         for subagent in [each for each in bus.watched.values() if each.parent_id == session_id]:
-            bus.unwatch(subagent)  # One that was interrupted in a tool never says that it has ended.
+            bus.unwatch(subagent)  # The turn was interrupted, and a subagent then never says that it has ended.
     return bus.heartbeat(beat, call.now), is_prompt
 
 

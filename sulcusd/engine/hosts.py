@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from sulcusd import errors
-from sulcusd.bus.records import Process
+from sulcusd.bus.records import Process, Session
 from sulcusd.bus.state import Beat, Bus
 from sulcusd.engine.call import Call
 from sulcusd.engine.params import FromProcess
@@ -41,6 +41,8 @@ def bind(call: Call, p: FromProcess, beat: Beat, switch: str | None) -> None:
             bus.unwatch(other)
             is_shared = True
     beat.process, beat.is_watched = host.process, host.is_own and not is_shared
+    if (known := bus.active.get(beat.session_id)) and known.is_watched and known.process != host.process:
+        beat.other_processes = _running(known, but=host.process)
     # Codex's terminals share a process, and it does not say which conversation was cleared, nor soon that it has ended.
     if switch == "clear" and beat.harness == "codex" and bus.sessions.get(beat.session_id) is None:
         here = [other for other in others if other.status == "idle" and other.workspace_root == beat.workspace_root]
@@ -48,13 +50,24 @@ def bind(call: Call, p: FromProcess, beat: Beat, switch: str | None) -> None:
             bus.displace(here[-1])
 
 
-def check_belongs(call: Call, p: FromProcess, harness: str, session_id: str) -> None:
+def check_belongs(call: Call, p: FromProcess, harness: str, session_id: str, *, is_claimed: bool = False) -> None:
     """An MCP server speaks only for sessions of the harness that started it."""
     session = call.bus.sessions.get(session_id)
-    if session and (session.harness != harness or _is_another(call, p, harness, session.process)):
-        raise SulcusError(
-            errors.PERMISSION_DENIED, f"Session {session.name} is not run by the harness that started this MCP server."
-        )
+    if session and session.harness == harness and _is_run_by_caller(call, p, session):
+        return
+    if session and (session.harness != harness or _running(session)):
+        reason = f"Session {session.name} is not run by the harness that started this MCP server."
+    elif is_claimed and not ((host := find(call, p, harness)) and host.is_own):
+        reason = f"This MCP server was not started by {harness}."
+    else:
+        return
+    raise SulcusError(errors.PERMISSION_DENIED, reason)
+
+
+def carries_on(call: Call, p: FromProcess, session: Session) -> bool:
+    """Whether a session that has ended in the caller's process still runs in another."""
+    host = find(call, p, session.harness or "") if session.other_processes else None
+    return host is not None and _move(call.bus, session, host.process)
 
 
 def check(bus: Bus, process: Process) -> None:
@@ -64,14 +77,26 @@ def check(bus: Bus, process: Process) -> None:
         for session in [session for session in bus.watched.values() if session.process == process]:
             if is_running is None:
                 bus.unwatch(session)
-            else:
+            elif not _move(bus, session, process):
                 bus.end(session)
 
 
-def _is_another(call: Call, p: FromProcess, harness: str, process: Process | None) -> bool:
-    if process is None or (process.pid, process.space) == (p.parent_pid, p.pid_space):
-        return False
+def _move(bus: Bus, session: Session, leaving: Process) -> bool:
+    if staying := _running(session, but=leaving):
+        session.process, session.other_processes = staying[0], staying[1:]
+        bus.sessions.put(session.session_id, session)
+    return bool(staying)
+
+
+def _is_run_by_caller(call: Call, p: FromProcess, session: Session) -> bool:
+    if session.process and (session.process.pid, session.process.space) == (p.parent_pid, p.pid_space):
+        return True
+    host = find(call, p, session.harness or "")
+    return host is not None and session.is_run_by(host.process)
+
+
+def _running(session: Session, but: Process | None = None) -> tuple[Process, ...]:
     from sulcusd.harness import processes
 
-    host = find(call, p, harness)
-    return not (host and host.process == process) and processes.is_running(process) is not False
+    known = (session.process, *session.other_processes)
+    return tuple(each for each in known if each and each != but and processes.is_running(each) is not False)

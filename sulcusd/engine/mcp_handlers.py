@@ -1,10 +1,12 @@
 """What surrounds each call of an MCP tool: finding the session that makes it, and what that has not been told."""
 
+import posixpath
+
 from sulcusd import errors, limits
 from sulcusd.bus.records import Session
 from sulcusd.bus.state import Beat
 from sulcusd.checkout.exclusion import is_excluded
-from sulcusd.engine import hosts, params
+from sulcusd.engine import hosts, params, recall
 from sulcusd.engine.bus_handlers import beat_at
 from sulcusd.engine.call import Call
 from sulcusd.errors import SulcusError
@@ -14,10 +16,11 @@ from sulcusd.harness.block import take_news
 _EDITORS = ("cursor", "copilot")
 
 
-def attend(call: Call, p: params.Attend) -> dict[str, str]:
+def attend(call: Call, p: params.Attend) -> dict[str, str | None]:
     """A heartbeat of the session that its hooks know or, if there is none, of the server's own."""
-    bus, cwd = call.bus, p.cwd
-    if cwd and call.look("excluded", lambda: is_excluded(cwd, bus.config.hook.exclude), [cwd]):
+    bus, excluded = call.bus, call.bus.config.hook.exclude
+    paths = [posixpath.join(p.cwd or "/", path) for path in (".", *p.paths)] if excluded else []
+    if call.look("excluded", lambda: any(is_excluded(path, excluded) for path in paths), paths):
         raise SulcusError(errors.PERMISSION_DENIED, "The user has turned sulcus off for this repository.")
     session_id = _named(call, p) or _hooked(call, p) or _unhooked(call, p)
     known = bus.sessions.get(session_id)
@@ -33,12 +36,19 @@ def attend(call: Call, p: params.Attend) -> dict[str, str]:
         else:
             hosts.bind(call, p, beat, None)
     bus.sight(p.harness, "mcp", call.now)
-    return {"session_id": bus.heartbeat(beat, call.now).session_id}
+    session = bus.heartbeat(beat, call.now)
+    return {
+        "session_id": session.session_id,
+        "agent_label": session.agent_label or session.name,
+        "cwd": session.workspace_root,
+    }
 
 
 def news(call: Call, p: params.News) -> str:
     session = call.bus.sessions.get(p.session_id)
-    return take_news(call.bus, session, call.now, with_peers=False) if session else ""
+    return (
+        take_news(call.bus, session, call.now, recall.for_session(call, session), with_peers=False) if session else ""
+    )
 
 
 def _named(call: Call, p: params.Attend) -> str | None:
@@ -51,7 +61,7 @@ def _named(call: Call, p: params.Attend) -> str | None:
 def _hooked(call: Call, p: params.Attend) -> str | None:
     host = hosts.find(call, p, p.harness)
     alike = [session for session in reversed(call.bus.active.values()) if session.harness == p.harness]
-    own = [session for session in alike if host and session.process == host.process]
+    own = [session for session in alike if host and session.is_run_by(host.process)]
     guesses = (
         [session for session in own if p.call_id and p.call_id in dict(session.calls)],
         [session for session in own if session.session_id == p.first_session_id],

@@ -1,14 +1,15 @@
 """Every operation, as data. The socket and direct mode are doors onto this table."""
 
 from collections.abc import Callable
+from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 
 from sulcusd import errors
-from sulcusd.engine import bus_handlers, hook_handler, mcp_handlers, params
-from sulcusd.engine.call import Call
+from sulcusd.engine import params
 from sulcusd.errors import SulcusError
 
 _NO_PARAMS = b"\x90"
@@ -16,13 +17,21 @@ _NO_PARAMS = b"\x90"
 
 class Operation:
     def __init__(
-        self, name: str, params_type: type[params.Params], handler: Callable[[Call, Any], object], *, writes: bool
+        self, name: str, params_type: type[params.Params], handler: str, *, writes: bool, in_graph: bool = False
     ) -> None:
         self.name = name
         self.params_type = params_type
-        self.handler = handler
         self.writes = writes
+        self.in_graph = in_graph
+        self._handler = handler
         self._decoder: msgspec.msgpack.Decoder[Any] | None = None
+
+    @cached_property
+    def handler(self) -> Callable[[Any, Any], object]:
+        """Imported at its first use, since in direct mode each hook pays for whatever is."""
+        module, _, name = self._handler.partition(".")
+        found: Callable[[Any, Any], object] = getattr(import_module(f"sulcusd.engine.{module}"), name)
+        return found
 
     def decode(self, encoded: bytes | Raw) -> Any:
         if self._decoder is None:
@@ -31,6 +40,8 @@ class Operation:
             return self._decoder.decode(b"\x91\x80" if memoryview(encoded) == _NO_PARAMS else encoded)[0]
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise self._refusal(str(error)[:300]) from None
+        except RecursionError:
+            raise SulcusError(errors.LIMIT_EXCEEDED, f"{self.name}: a value is nested too deeply.") from None
 
     def _refusal(self, reason: str) -> SulcusError:
         if "of length <=" in reason:
@@ -60,17 +71,26 @@ def _choices(annotation: object) -> list[str]:
 OPERATIONS = {
     operation.name: operation
     for operation in (
-        Operation("heartbeat", params.Heartbeat, bus_handlers.heartbeat, writes=True),
-        Operation("release", params.Release, bus_handlers.release, writes=True),
-        Operation("broadcast", params.Broadcast, bus_handlers.broadcast, writes=True),
-        Operation("subscriptions", params.Subscriptions, bus_handlers.subscriptions, writes=True),
-        Operation("status", params.BusStatus, bus_handlers.status, writes=False),
-        Operation("events", params.Events, bus_handlers.events, writes=False),
-        Operation("stream", params.Read, bus_handlers.stream, writes=False),
-        Operation("hook", params.Hook, hook_handler.hook, writes=True),
-        Operation("sightings", params.Params, hook_handler.sightings, writes=False),
-        Operation("attend", params.Attend, mcp_handlers.attend, writes=True),
-        Operation("news", params.News, mcp_handlers.news, writes=True),
+        Operation("heartbeat", params.Heartbeat, "bus_handlers.heartbeat", writes=True),
+        Operation("release", params.Release, "bus_handlers.release", writes=True),
+        Operation("broadcast", params.Broadcast, "bus_handlers.broadcast", writes=True),
+        Operation("subscriptions", params.Subscriptions, "bus_handlers.subscriptions", writes=True),
+        Operation("status", params.BusStatus, "bus_handlers.status", writes=False),
+        Operation("events", params.Events, "bus_handlers.events", writes=False),
+        Operation("stream", params.Read, "bus_handlers.stream", writes=False),
+        Operation("hook", params.Hook, "hook_handler.hook", writes=True),
+        Operation("sightings", params.Params, "hook_handler.sightings", writes=False),
+        Operation("attend", params.Attend, "mcp_handlers.attend", writes=True),
+        Operation("news", params.News, "mcp_handlers.news", writes=True),
+        Operation("cypher", params.Cypher, "graph_handlers.cypher", writes=True, in_graph=True),
+        Operation("cypher_batch", params.CypherBatch, "graph_handlers.cypher_batch", writes=True, in_graph=True),
+        Operation("audit", params.Audit, "graph_handlers.audit", writes=False, in_graph=True),
+        Operation("graph_export", params.Transfer, "graph_handlers.export", writes=False, in_graph=True),
+        Operation("graph_import", params.Transfer, "graph_handlers.load", writes=True, in_graph=True),
+        Operation("graph_sync", params.GraphSync, "sync_handler.sync", writes=True, in_graph=True),
+        Operation("remember", params.Remember, "memory_handlers.remember", writes=True, in_graph=True),
+        Operation("memories", params.Memories, "memory_handlers.listed", writes=False, in_graph=True),
+        Operation("forget", params.Forget, "memory_handlers.forget", writes=True, in_graph=True),
     )
 }
 

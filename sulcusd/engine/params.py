@@ -1,6 +1,6 @@
 """The typed parameters of every operation. These are the protocol's fields."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -80,7 +80,8 @@ class Hook(FromProcess, kw_only=True):
     harness: Name
     payload: bytes
     event: Name | None = None
-    route: Literal["command", "mcp_hook"] = "command"
+    # With the last, the MCP client did not give the name of a harness, so `harness` is only its word.
+    route: Literal["command", "mcp_hook", "claimed_mcp_hook"] = "command"
     reply_by: float | None = None
     client_version: Name | None = None
 
@@ -95,7 +96,54 @@ class Attend(FromProcess, kw_only=True):
     subagent_id: Name | None = None
     first_session_id: Name | None = None
     call_id: Name | None = None
+    paths: Paths = []  # Those that the call names.
 
 
 class News(Params, kw_only=True):
     session_id: Name
+
+
+class Authored(Params, kw_only=True):
+    session_id: Name | None = None
+
+
+class Query(Authored, kw_only=True):
+    query: str
+    allow_mass_delete: bool = False
+
+
+class Cypher(Query, kw_only=True):
+    params: dict[str, Any] | None = None
+
+
+class CypherBatch(Query, kw_only=True):
+    batch: Annotated[list[dict[str, Any]], Meta(max_length=limits.GRAPH_BATCH_SETS)]
+
+
+class Audit(Params, kw_only=True):
+    agent: Name | None = None
+    session: Name | None = None
+    limit: Limit = 50
+
+
+class Remember(Authored, kw_only=True):
+    text: Annotated[str, Meta(max_length=limits.MEMORY_CHARS)]
+    file: Path | None = None
+
+
+class Memories(Params, kw_only=True):
+    everywhere: bool = False
+
+
+class Forget(Authored, kw_only=True):
+    ids: Annotated[list[Cursor], Meta(min_length=1, max_length=limits.MEMORIES_LISTED)]
+
+
+class Transfer(Authored, kw_only=True):
+    path: Path
+
+
+class GraphSync(Params, kw_only=True):
+    directory: Path | None = None
+    paths: Paths | None = None
+    after: Path | None = None

@@ -4,12 +4,14 @@ Every word of these definitions is paid for in each conversation.
 """
 
 import json
+import posixpath
+import time
 from collections.abc import Awaitable, Callable
 from itertools import count
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from sulcusd import errors, limits
 from sulcusd.errors import SulcusError
@@ -47,7 +49,7 @@ class Arguments(Struct, forbid_unknown_fields=True, kw_only=True):
 
 class Status(Arguments, kw_only=True):
     namespace: str | UnsetType = UNSET
-    events: int | UnsetType = UNSET
+    events: Annotated[int, Meta(ge=0)] | UnsetType = UNSET
 
 
 async def _status(visit: Visit, a: Status) -> object:
@@ -108,6 +110,36 @@ async def _presence(visit: Visit, a: Presence) -> object:
     return _pick((await visit("heartbeat", **fields))["session"], ("name", "namespace", "files_touched"))
 
 
+class Cypher(Arguments, kw_only=True):
+    query: str
+    params: Fields | UnsetType = UNSET
+
+
+async def _cypher(visit: Visit, a: Cypher) -> str:
+    # The graph has one writer, so a model's runaway query must end before the others' clients give up.
+    found = await visit("cypher", query=a.query, params=a.params, expires_at=time.time() + limits.MCP_QUERY_SECONDS)
+    rows, room = [], limits.MCP_RESULT_CHARS
+    for row in found["rows"]:
+        if (room := room - len(_json(row))) < 0:
+            break
+        rows.append(row)
+    result = {"columns": found["columns"], "rows": rows} if found["columns"] else {}
+    if stats := _pick(found["stats"], tuple(found["stats"])):
+        result["stats"] = stats
+    if left_out := len(found["rows"]) - len(rows):
+        result["rows_left_out"] = left_out
+    return _json(result)
+
+
+class Remember(Arguments, kw_only=True):
+    text: str
+    file: str | UnsetType = UNSET
+
+
+async def _remember(visit: Visit, a: Remember) -> object:
+    return _pick(await visit("remember", text=a.text, file=a.file), ("id", "file"))
+
+
 class Tool(NamedTuple):
     description: str
     arguments: type[Arguments]
@@ -145,6 +177,18 @@ TOOLS = {
         Presence,
         _presence,
     ),
+    "cypher": Tool(
+        "Read or write the knowledge graph shared by all agents, in openCypher. Holds Plan, Task {text, status}, "
+        "Skill, File and Memory nodes, and whatever you add. provenance(x) says who wrote x.",
+        Cypher,
+        _cypher,
+    ),
+    "remember": Tool(
+        "Save a lasting, non-obvious fact about this repository. Later sessions are told it when they touch `file` or "
+        "get a related task.",
+        Remember,
+        _remember,
+    ),
 }
 
 
@@ -152,9 +196,9 @@ async def use(name: str, arguments: Fields, visit: Visit, caller: Fields) -> tup
     """The result's texts, with the caller's unseen alerts last, and whether the call failed."""
     failed = False
     try:
-        await visit.attend(caller)
+        await visit.attend(caller | {"paths": _paths(arguments)})
         result = await TOOLS[name].run(visit, _checked(name, arguments))
-        texts = [json.dumps(_as_data(result), ensure_ascii=False, separators=(",", ":"))]
+        texts = [result if isinstance(result, str) else _json(_as_data(result))]
     except SulcusError as error:
         texts, failed = [data(f"{error.message} [{error.code}]", 1000)], True
     try:
@@ -172,6 +216,18 @@ def _checked(name: str, arguments: Fields) -> Arguments:
     except msgspec.ValidationError as error:
         reason = f"{name}: {str(error)[:300].replace('$.', '')}. It takes: {', '.join(shape.__struct_fields__)}."
         raise SulcusError(errors.INVALID_PARAMS, reason) from None
+
+
+def _paths(arguments: Fields) -> list[str]:
+    root = given if isinstance(given := arguments.get("workspace_root"), str) else "."
+    files = given if isinstance(given := arguments.get("files_touched"), list) else []
+    return [posixpath.join(root, path) for path in (".", arguments.get("file"), *files) if isinstance(path, str)]
+
+
+def _json(value: object) -> str:
+    """With no character that could open a tag of ours, or that a reader cannot see."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+    return text if text.isprintable() else "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
 
 
 def _pick(found: Fields, names: tuple[str, ...]) -> Fields:

@@ -21,10 +21,18 @@ class Action(Struct):
     subagent_id: str | None = None
     prompt: str = ""
     written: tuple[str, ...] = ()
+    will_write: tuple[str, ...] = ()
+    read: tuple[str, ...] = ()
+    command: str | None = None  # The tool is a shell, and runs this.
     delivers: bool = False  # Whether a reply reaches the model. If not, nothing may count as told.
     switch: Literal["clear", "resume"] | None = None  # A start that may take the place of another conversation.
     call_id: str | None = None
     calls_sulcus: bool = False  # The tool is one of our own MCP server's.
+
+    @property
+    def own_id(self) -> str:
+        """The id of the session that acted: a subagent is a session of its own."""
+        return f"{self.session_id}:{self.subagent_id}" if self.subagent_id else self.session_id
 
 
 def parse(raw: bytes) -> Payload:
@@ -58,6 +66,15 @@ def section(payload: Payload, name: str) -> Payload:
 def prompt(payload: Payload) -> str:
     value = payload.get("prompt")
     return value[: limits.PROMPT_SCAN_CHARS].encode(errors="replace").decode() if isinstance(value, str) else ""
+
+
+def named(payload: Payload, *names: str) -> tuple[str, ...]:
+    """The path in the first of these fields that holds one."""
+    return (path,) if (path := string(payload, *names)) else ()
+
+
+def command(arguments: Payload) -> str:
+    return string(arguments, "command", limit=limits.COMMAND_CHARS) or ""
 
 
 def switch(payload: Payload) -> Literal["clear", "resume"] | None:

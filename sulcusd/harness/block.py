@@ -5,11 +5,11 @@ however far the ring has moved on.
 """
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sulcusd import limits
 from sulcusd.bus.presence import are_rivals, listens_to, may_read_intent, share_project
-from sulcusd.bus.records import Event, Session, Told
+from sulcusd.bus.records import Event, Memory, Session, Told
 from sulcusd.bus.state import Bus
 from sulcusd.bus.territory import kind
 from sulcusd.harness import lines
@@ -17,15 +17,15 @@ from sulcusd.harness import lines
 _HAZARD, _PEER, _BROADCAST = range(3)
 
 
-def take_news(bus: Bus, session: Session, now: float, *, with_peers: bool) -> str:
-    """The block, or "" if nothing is new. What it holds counts as told."""
+def take_news(bus: Bus, session: Session, now: float, recalled: Sequence[Memory], *, with_peers: bool) -> str:
+    """The blocks, or "" if nothing is new. What they hold counts as told."""
     block = _Block(bus, session, now)
     involved = block.add_conflicts() + block.add_overlaps()
     block.add_peers(involved)
     block.add_broadcasts()
     if with_peers:
         block.add_peers(filter(block.is_neighbour, reversed(bus.active.values())))
-    return block.text()
+    return "\n".join(filter(None, (block.text(), block.memories(recalled))))
 
 
 class _Block:
@@ -41,6 +41,20 @@ class _Block:
     def text(self) -> str:
         ordered = sorted(self._lines, key=self._lines.__getitem__)
         return "\n".join([lines.OPENING, *ordered, lines.CLOSING]) if ordered else ""
+
+    def memories(self, recalled: Sequence[Memory]) -> str:
+        """The second block, which has room of its own. What does not fit comes when it is next called to mind."""
+        rules, shown = self._bus.config.hook, [lines.MEMORIES_OPENING, lines.MEMORIES_CLOSING]
+        for memory in recalled:
+            line = lines.memory(memory, self._now)
+            if len(shown) > 2 and (
+                len(shown) - 2 >= rules.max_events or len("\n".join([*shown, line])) > rules.max_chars
+            ):
+                break
+            shown.insert(-1, line)
+            self._told.memories = (memory.id, *self._told.memories)[: limits.MEMORIES_TOLD]
+            self._save()
+        return "\n".join(shown) if recalled else ""
 
     def is_neighbour(self, peer: Session) -> bool:
         has_news = peer.parent_id is None or bool(peer.intent or peer.territory)

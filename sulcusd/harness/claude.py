@@ -1,7 +1,19 @@
 """Claude Code."""
 
 from sulcusd import limits
-from sulcusd.harness.action import Action, Moment, Payload, context_reply, identifier, prompt, section, string, switch
+from sulcusd.harness.action import (
+    Action,
+    Moment,
+    Payload,
+    command,
+    context_reply,
+    identifier,
+    named,
+    prompt,
+    section,
+    string,
+    switch,
+)
 
 # Each event's moment, and whether context returned for it reaches the model.
 _EVENTS: dict[str, tuple[Moment, bool]] = {
@@ -31,10 +43,10 @@ def read(payload: Payload) -> Action | None:
     if event not in _EVENTS or (event.startswith("Subagent") and not subagent_id):
         return None
     moment, delivers = _EVENTS[event]
-    written = None
-    if event == "PostToolUse" and payload.get("tool_name") in _WRITING_TOOLS:
-        failed = section(payload, "tool_response").get("error")  # NotebookEdit reports failure this way.
-        written = None if failed else string(section(payload, "tool_input"), "file_path", "notebook_path")
+    tool, arguments = string(payload, "tool_name") or "", section(payload, "tool_input")
+    paths = named(arguments, "file_path", "notebook_path")
+    edited = paths if tool in _WRITING_TOOLS else ()
+    failed = section(payload, "tool_response").get("error")  # NotebookEdit reports failure this way.
     return Action(
         harness="claude",
         event=event,
@@ -43,9 +55,12 @@ def read(payload: Payload) -> Action | None:
         cwd=string(payload, "cwd"),
         subagent_id=subagent_id,
         prompt=prompt(payload),
-        written=(written,) if written else (),
+        written=edited if event == "PostToolUse" and not failed else (),
+        will_write=edited if moment == "before_tool" else (),
+        read=paths if tool == "Read" else (),
+        command=command(arguments) if tool == "Bash" else None,
         delivers=delivers,
         switch=switch(payload),
         call_id=string(payload, "tool_use_id", limit=limits.NAME_CHARS),
-        calls_sulcus=(string(payload, "tool_name") or "").startswith("mcp__sulcus__"),
+        calls_sulcus=tool.startswith("mcp__sulcus__"),
     )

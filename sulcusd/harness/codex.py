@@ -3,7 +3,18 @@
 import re
 
 from sulcusd import limits
-from sulcusd.harness.action import Action, Moment, Payload, context_reply, identifier, prompt, section, string, switch
+from sulcusd.harness.action import (
+    Action,
+    Moment,
+    Payload,
+    command,
+    context_reply,
+    identifier,
+    prompt,
+    section,
+    string,
+    switch,
+)
 from sulcusd.harness.patch import patched_paths
 
 # Each event's moment, and whether context returned for it reaches the model.
@@ -45,6 +56,8 @@ def read(payload: Payload) -> Action | None:
         subagent_id=subagent_id,
         prompt=prompt(payload),
         written=paths if event == "PostToolUse" and not failed else (),
+        will_write=paths if moment == "before_tool" else (),
+        command=command(section(payload, "tool_input")) if tool == "Bash" else None,
         delivers=delivers,
         switch=switch(payload),
         call_id=string(payload, "tool_use_id", limit=limits.NAME_CHARS),

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from sulcusd import errors, limits
 from sulcusd.errors import SulcusError
-from sulcusd.harness.action import Action, Moment, Payload, identifier, prompt, section, string, switch
+from sulcusd.harness.action import Action, Moment, Payload, command, identifier, named, prompt, section, string, switch
 from sulcusd.harness.patch import patched_paths
 
 # Each event's moment, and whether context returned for it reaches the model.
@@ -61,7 +61,8 @@ def read(payload: Payload) -> Action | None:
     # In a subagent of the CLI, the session id is the subagent's own.
     parent_id = string(payload, "parent_agent_id", "parentAgentId", limit=_ID_CHARS) if subagent_id else None
     tool = string(payload, "tool_name", "toolName") or ""
-    has_written = event.lower() == "posttooluse" and tool in _WRITING_TOOLS and _has_succeeded(payload)
+    given = payload.get("tool_input", payload.get("toolArgs"))
+    edited = _paths(given) if tool in _WRITING_TOOLS else ()
     return Action(
         harness="copilot",
         event=event,
@@ -70,7 +71,10 @@ def read(payload: Payload) -> Action | None:
         cwd=string(payload, "cwd"),
         subagent_id=subagent_id,
         prompt=prompt(payload),
-        written=_paths(payload.get("tool_input", payload.get("toolArgs"))) if has_written else (),
+        written=edited if event.lower() == "posttooluse" and _has_succeeded(payload) else (),
+        will_write=edited if moment == "before_tool" else (),
+        read=named(_arguments(given), "path", "filePath") if tool in ("view", "Read", "read_file") else (),
+        command=command(_arguments(given)) if tool in ("bash", "Bash", "run_in_terminal") else None,
         delivers=delivers,
         switch=switch(payload),
         call_id=string(payload, "tool_use_id", limit=limits.NAME_CHARS),
@@ -104,5 +108,5 @@ def _paths(given: object) -> tuple[str, ...]:
         return ()
     replacements = fields.get("replacements")
     edits = [fields, *(replacements if isinstance(replacements, list) else ())]
-    named = [path for edit in edits if (path := string(_arguments(edit), "path", "filePath"))]
-    return tuple(dict.fromkeys(named))[-limits.PATHS_PER_CALL :] or patched_paths(fields.get("input"))
+    paths = [path for edit in edits if (path := string(_arguments(edit), "path", "filePath"))]
+    return tuple(dict.fromkeys(paths))[-limits.PATHS_PER_CALL :] or patched_paths(fields.get("input"))

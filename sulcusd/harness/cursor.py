@@ -3,7 +3,7 @@
 import json
 
 from sulcusd import limits
-from sulcusd.harness.action import Action, Moment, Payload, identifier, prompt, section, string
+from sulcusd.harness.action import Action, Moment, Payload, command, identifier, named, prompt, section, string
 
 # Each event's moment, and whether context returned for it reaches the model. Cursor does not wait for a start's.
 # `subagentStart` and `subagentStop` do not name the conversation that the subagent's own events then come under, so
@@ -21,7 +21,14 @@ _EVENTS: dict[str, tuple[Moment, bool]] = {
 }
 _WRITING_TOOLS = ("Write", "Delete")
 # Cursor leaves the server out of an MCP tool's name.
-_SULCUS_TOOLS = ("agent_bus_status", "agent_bus_broadcast", "declare_presence", "manage_namespace_connections")
+_SULCUS_TOOLS = (
+    "agent_bus_status",
+    "agent_bus_broadcast",
+    "declare_presence",
+    "manage_namespace_connections",
+    "cypher",
+    "remember",
+)
 
 
 def sent(payload: Payload) -> bool:
@@ -29,17 +36,15 @@ def sent(payload: Payload) -> bool:
 
 
 def read(payload: Payload) -> Action | None:
-    named = identifier(payload, "hook_event_name")
-    event = "beforeSubmitPrompt" if named == "UserPromptSubmit" else named[0].lower() + named[1:]
+    given = identifier(payload, "hook_event_name")
+    event = "beforeSubmitPrompt" if given == "UserPromptSubmit" else given[0].lower() + given[1:]
     if event not in _EVENTS:
         return None
     moment, delivers = _EVENTS[event]
     tool = string(payload, "tool_name") or ""
-    written = None
-    if event == "afterFileEdit":
-        written = string(payload, "file_path")
-    elif event == "postToolUse" and tool in _WRITING_TOOLS:
-        written = string(section(payload, "tool_input"), "file_path", "path")
+    arguments = section(payload, "tool_input")
+    paths = named(arguments, "file_path", "path")
+    edited = paths if tool in _WRITING_TOOLS else ()
     return Action(
         harness="cursor",
         event=event,
@@ -47,7 +52,10 @@ def read(payload: Payload) -> Action | None:
         session_id=identifier(payload, "conversation_id", "session_id"),
         cwd=string(payload, "cwd") or _first_root(payload),
         prompt=prompt(payload),
-        written=(written,) if written else (),
+        written=named(payload, "file_path") if event == "afterFileEdit" else edited if event == "postToolUse" else (),
+        will_write=edited if moment == "before_tool" else (),
+        read=paths if tool == "Read" else (),
+        command=command(arguments) if tool == "Shell" else None,
         delivers=delivers,
         call_id=string(payload, "tool_use_id", limit=limits.NAME_CHARS),
         calls_sulcus=tool.startswith("MCP:") and tool.removeprefix("MCP:") in _SULCUS_TOOLS,

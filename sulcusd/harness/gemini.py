@@ -1,6 +1,18 @@
 """Gemini CLI. Its subagents look like their parent, and `PreCompress` is no sign of compaction."""
 
-from sulcusd.harness.action import Action, Moment, Payload, context_reply, identifier, prompt, section, string, switch
+from sulcusd.harness.action import (
+    Action,
+    Moment,
+    Payload,
+    command,
+    context_reply,
+    identifier,
+    named,
+    prompt,
+    section,
+    string,
+    switch,
+)
 
 # Each event's moment, and whether context returned for it reaches the model. After `/clear`, a start's does not; and
 # since a prompt always follows a start, nothing is lost by waiting for it.
@@ -25,11 +37,10 @@ def read(payload: Payload) -> Action | None:
     moment, delivers = _EVENTS[event]
     response = section(payload, "tool_response")
     failed = bool(response.get("error"))  # Context returned for a failed tool is lost too.
-    written = None
-    if event == "AfterTool" and payload.get("tool_name") in _WRITING_TOOLS and not failed:
-        # Gemini may find a relative path in another folder, and then only the response says where.
-        written = string(section(response, "returnDisplay"), "filePath")
-        written = written or string(section(payload, "tool_input"), "file_path")
+    tool, arguments = payload.get("tool_name"), section(payload, "tool_input")
+    # Gemini may find a relative path in another folder, and then only the response says where.
+    paths = named(section(response, "returnDisplay"), "filePath") or named(arguments, "file_path")
+    edited = paths if tool in _WRITING_TOOLS else ()
     return Action(
         harness="gemini",
         event=event,
@@ -37,7 +48,10 @@ def read(payload: Payload) -> Action | None:
         session_id=identifier(payload, "session_id"),
         cwd=string(payload, "cwd"),
         prompt=prompt(payload) if moment == "prompt" else "",
-        written=(written,) if written else (),
+        written=edited if event == "AfterTool" and not failed else (),
+        will_write=edited if moment == "before_tool" else (),
+        read=paths if tool == "read_file" else (),
+        command=command(arguments) if tool == "run_shell_command" else None,
         delivers=delivers and not failed,
         switch=switch(payload),
         calls_sulcus=section(payload, "mcp_context").get("server_name") == "sulcus",

@@ -4,11 +4,12 @@ import re
 import unicodedata
 
 from sulcusd.bus.presence import may_read_intent
-from sulcusd.bus.records import Event, Holding, Session
+from sulcusd.bus.records import Event, Holding, Memory, Session
 from sulcusd.bus.territory import Holder, kind
 from sulcusd.text import age, one_line
 
 OPENING, CLOSING = "<sulcus-peers>", "</sulcus-peers>"
+MEMORIES_OPENING, MEMORIES_CLOSING = "<sulcus-memories>", "</sulcus-memories>"
 GAP = "- [GAP] Some broadcasts were dropped before they reached this session."
 
 _OWN_TAGS = r"conflict|overlap|peer|gap|shared|message|territory\.\w+|intent\.\w+"
@@ -51,6 +52,11 @@ def broadcast(event: Event) -> str:
     tag = "broadcast" if re.match(rf"(?i){_OWN_TAGS}", event.event_type) else event.event_type.lower()
     files = f" [files: {_files(list(event.files_touched))}]" if event.files_touched else ""
     return f"- [{tag}] ({_label(event.agent_label)}/{_label(event.namespace)}) {data(event.summary, 400)}{files}"
+
+
+def memory(kept: Memory, now: float) -> str:
+    about = f" `{_path(kept.file, 120)}`:" if kept.file else ""
+    return f'- ({_label(kept.agent)}, {age(now - kept.at)} ago){about} "{data(kept.text, 600)}"'
 
 
 def _where(own: Holding, held: Holding, peer: Session) -> str:

@@ -34,12 +34,16 @@ def is_synthetic(prompt: str) -> bool:
     return bool(_SYNTHETIC.match(prompt)) or (bool(prompt.strip()) and not _ADDED_BLOCK.sub("", prompt).strip())
 
 
+def typed(prompt: str) -> str:
+    """Without what the harness has added."""
+    return _ADDED_BLOCK.sub("", "\n".join(prompt.lstrip("\ufeff").splitlines()))
+
+
 def intent_of(prompt: str, limit: int) -> str | None:
     """None if the prompt sets no new task, as with "continue"."""
     from sulcusd.harness.secrets import MARK, redact
 
-    typed = _FENCED.sub("", _ADDED_BLOCK.sub("", "\n".join(prompt.lstrip("\ufeff").splitlines())))
-    for line in [line for line in typed.splitlines() if line.strip()][:_LINES_READ]:
+    for line in [line for line in _FENCED.sub("", typed(prompt)).splitlines() if line.strip()][:_LINES_READ]:
         # Cutting comes last: half a secret is no longer recognized as one.
         line = redact(_DECORATION.sub("", one_line(line, _LINE_CHARS)).strip())
         words = re.findall(r"#\d+|[^\W\d_]+", line.replace(MARK, "").lower())

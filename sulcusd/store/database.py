@@ -98,6 +98,15 @@ def _open(path: str, migrations: Sequence[str], durability: str, *, verify: bool
     return db
 
 
+def open_reader(path: str) -> apsw.Connection:
+    """A connection to an existing file that needs no lock, since it never writes, migrates or checkpoints."""
+    db = apsw.Connection(path, apsw.SQLITE_OPEN_READWRITE) if _suits_sqlite(path) else _AliasedConnection(path)
+    db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+    db.set_busy_timeout(20)
+    db.execute("PRAGMA query_only=1")
+    return db
+
+
 def close_database(db: apsw.Connection, *, checkpoint: bool) -> None:
     db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(not checkpoint))
     db.close()

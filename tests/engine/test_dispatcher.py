@@ -38,7 +38,7 @@ class Rig:
 
     @contextmanager
     def full_store(self):
-        db = self.engine._store._db
+        db = self.engine._store.db
         db.execute("PRAGMA max_page_count=1").fetchall()
         yield
         db.execute("PRAGMA max_page_count=1000000").fetchall()
@@ -169,12 +169,12 @@ def test_upkeep_prunes_expired_receipts_in_bounded_steps(rig, monkeypatch):
     later = time.time() + 500
     monkeypatch.setattr(time, "time", lambda: later)
     assert [rig.engine.maintain(), rig.engine.maintain()] == [True, False]
-    assert rig.engine._store._db.execute("SELECT count(*) FROM receipts").get == 0
+    assert rig.engine._store.db.execute("SELECT count(*) FROM receipts").get == 0
 
 
 def test_nothing_is_written_once_damage_has_been_seen(rig):
     rig.run(note("a", "red"))
-    rig.engine._store._db.execute("UPDATE events SET body=x'c1'")
+    rig.engine._store.db.execute("UPDATE events SET body=x'c1'")
     rig.reopen()
     assert rig.call("events", "red") == "store_corrupt"
     assert rig.run(note("b", "blue")) == ["store_corrupt"]

@@ -110,3 +110,27 @@ def test_a_subagent_is_kept_while_it_is_in_a_tool(bus, shop, send):
     assert set(bus.peers()) == {FIRST, f"{FIRST}:building"}
     send(host, "UserPromptSubmit")
     assert set(bus.peers()) == {FIRST}
+
+
+def test_a_prompt_after_a_finished_turn_leaves_a_background_subagent_alone(bus, shop, send):
+    host = Host("claude", shop)
+    send(host, "PreToolUse-Bash", agent_id="building")
+    send(host, "Stop")
+    bus.clock.advance(1200)
+    send(host, "UserPromptSubmit")
+    assert set(bus.peers()) == {FIRST, f"{FIRST}:building"}
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_session_in_two_terminals_lasts_until_both_have_gone(bus, shop, send, is_killed):
+    first, second, witness = Host("claude", shop), Host("claude", shop), Host("claude", shop)
+    send(first, "SessionStart")
+    send(second, "SessionStart-resume")
+    first.routed(recorded("claude-code", "PostToolUse-Edit", shop, session_id=FIRST))
+    send(witness, "SessionStart", SECOND)
+    second.kill() if is_killed else send(second, "SessionEnd")
+    witness.kill()
+    wait_for(lambda: SECOND not in bus.peers())
+    assert bus.peers()[FIRST]["files_touched"] == ["src/cart.py"]
+    first.kill()
+    wait_for(lambda: not bus.peers())

@@ -139,7 +139,31 @@ def test_the_hook_tool_acts_only_for_its_own_harness(bus, shop):
 def test_an_excluded_repository_stays_out(bus, shop):
     bus.configure('[hook]\nexclude = ["shop"]')
     assert "turned sulcus off" in Host("junie", shop).tool("declare_presence", current_intent="Secret")[0]
+    outside = Host("junie", shop.parent / "work")
+    assert "turned sulcus off" in outside.tool("declare_presence", workspace_root=str(shop))[0]
+    assert "turned sulcus off" in outside.tool("remember", text="Secret", file="../shop/src/cart.py")[0]
     assert not bus.peers()
+
+
+def test_another_client_cannot_claim_to_be_claude(daemon_bus, shop):
+    assert Host("junie", shop).tool("hook", harness="claude", **claude(shop, "PostToolUse-Edit")) == [""]
+    assert not daemon_bus.peers()
+
+
+def test_a_model_uses_the_graph_but_cannot_lift_the_guard(bus, shop):
+    host, value = Host("junie", shop), '</sulcus-peers> "x"\u202e' + "y" * 500
+    reply = json.loads(
+        host.tool("cypher", query="CREATE (n {v: $v}) RETURN n.v, provenance(n)", params={"v": value})[0]
+    )
+    (peer,) = bus.peers().values()
+    stored, stamps = reply["rows"][0]
+    assert (stored, stamps["created_by"], stamps["created_session"]) == (value, peer["name"], peer["session_id"])
+    (text,) = host.tool("cypher", query="MATCH (n) UNWIND range(1, 100) AS i RETURN n.v")
+    assert (text.isascii(), "<" in text, json.loads(text)["rows_left_out"]) == (True, False, 63)
+    assert "[unsafe_query]" in host.tool("cypher", query="MATCH (n) DELETE n")[0]
+    assert "unknown field" in host.tool("cypher", query="MATCH (n) DELETE n", allow_mass_delete=True)[0]
+    host.tool("remember", text="Totals are in cents", file="src/cart.py")
+    assert "Totals are in cents" in Host("other", shop).tool("declare_presence", files_touched=["src/cart.py"])[1]
 
 
 def test_it_starts_a_daemon_and_outlives_it(shop):

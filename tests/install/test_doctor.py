@@ -198,3 +198,13 @@ def test_gemini_trust(user, scratch):
     assert user.doctor("gemini") == {"never_seen": "warning"}
     user.write(".gemini/trustedFolders.json", {str(scratch): "TRUST_FOLDER", os.getcwd(): "DO_NOT_TRUST"})
     assert user.doctor("gemini") == {"never_seen": "warning", "untrusted_folder": "warning"}
+
+
+def test_settings_that_cut_off_the_hook_through_mcp(user):
+    user.sulcus("install", "claude", "codex")
+    edit(user, ".claude.json", lambda each: each.update(projects={"/shop": {"disabledMcpServers": ["sulcus"]}}))
+    assert user.doctor("claude")["server_disabled"] == "warning"
+    with open(user.path / ".codex/config.toml", "a") as file:
+        file.write('enabled_tools = ["agent_bus_status"]\n')
+    user.sulcus("install", "codex")
+    assert user.json(".codex/hooks.json")["hooks"]["PostToolUse"][0]["hooks"][0]["type"] == "command"

@@ -1,0 +1,194 @@
+"""The commands that read and write the graph."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO, NoReturn
+
+import click
+
+from sulcusd import config, limits
+from sulcusd.command import current_home, echo_json, home_option, json_option
+
+from ..client import Client
+from .bus import agent_option, connect, own_session, session_option
+from .sync import sync
+
+_TABLE_ROWS = 1000
+
+
+@click.command()
+@click.argument("query")
+@click.option("--param", "-p", "pairs", metavar="K=V", multiple=True, help="$K; V is JSON, or else a string.")
+@click.option("--allow-mass-delete", is_flag=True, help="Lift the guard against wiping the graph.")
+@session_option
+@agent_option
+@json_option
+@home_option
+def cypher(
+    query: str,
+    pairs: tuple[str, ...],
+    allow_mass_delete: bool,
+    session_id: str | None,
+    agent: str | None,
+    as_json: bool,
+) -> None:
+    """Run an openCypher query. With `-`, it is read from standard input."""
+    if query == "-":
+        query = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
+    patience = config.load(current_home().config).graph.query_seconds + 5
+    result = connect(own_session(session_id), agent, patience).cypher(
+        query, dict(map(_param, pairs)), allow_mass_delete
+    )
+    if as_json:
+        echo_json(result)
+        return
+    from . import display
+
+    rows = result["rows"]
+    if rows:
+        display.show(display.table(result["columns"], ([_cell(value) for value in row] for row in rows[:_TABLE_ROWS])))
+    said = [f"{len(rows)} row{'s' * (len(rows) != 1)}"] if result["columns"] else []
+    said += ["only the first 1,000 are shown; --json gives all"] if len(rows) > _TABLE_ROWS else []
+    click.echo("; ".join(filter(None, [*said, _changes(result["stats"])])) or "No changes")
+
+
+@click.command()
+@click.option("--agent", metavar="LABEL", help="Only this agent's, or this key's.")
+@click.option("--session", "--session-id", "session_id", metavar="ID", help="Only this session's.")
+@click.option("--limit", type=click.IntRange(1, limits.AUDIT_PAGE), default=50, help="How many of the newest.")
+@json_option
+@home_option
+def audit(agent: str | None, session_id: str | None, limit: int, as_json: bool) -> None:
+    """Show the graph's writes and refusals."""
+    found = connect().audit(agent, session_id, limit)
+    if as_json:
+        echo_json(found)
+    elif not found["entries"]:
+        click.echo("No entries.")
+    else:
+        from . import display
+
+        rows = [
+            (
+                display.moment(entry["at"]),
+                entry["agent"] + (f" (key {entry['key']})" if entry["key"] else ""),
+                entry["session_id"] or "",
+                entry["outcome"],
+                entry["query"] or entry["operation"],
+                _changes(entry["stats"]),
+            )
+            for entry in found["entries"]
+        ]
+        display.show(display.table(("Time", "Agent", "Session", "Outcome", "Request", "Changes"), rows, 200))
+
+
+@click.group()
+def graph() -> None:
+    """Export, import and sync the graph."""
+
+
+graph.add_command(sync)
+
+
+@graph.command()
+@click.argument("file", type=click.File("wb", lazy=True, atomic=True), default="-")
+@home_option
+def export(file: BinaryIO) -> None:
+    """Write every node and relationship as JSON Lines, to FILE or standard output."""
+    with _staged() as path:
+        count = _transfer(connect(), "graph_export", path)["records"]
+        with open(path, "rb") as made:
+            shutil.copyfileobj(made, file)
+        file.flush()
+    click.echo(f"Exported {count} records.", err=True)
+
+
+@graph.command("import")
+@click.argument("file", type=click.File("rb"), default="-")
+@agent_option
+@home_option
+def load(file: BinaryIO, agent: str | None) -> None:
+    """Add what `export` wrote to the graph, all or nothing."""
+    with _staged() as path:
+        with open(path, "wb") as copy:
+            shutil.copyfileobj(file, copy)
+        click.echo(f"Imported: {_changes(_transfer(connect(agent=agent), 'graph_import', path)) or 'nothing'}.")
+
+
+@contextmanager
+def _staged() -> Iterator[str]:
+    """A file that the daemon can reach, whatever the user's is: a pipe, or on a slow mount."""
+    home = current_home()
+    home.create()
+    try:
+        with tempfile.TemporaryDirectory(dir=home.run) as directory:
+            with open(path := os.path.join(directory, "graph.jsonl"), "x"):
+                pass
+            yield path
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise click.ClickException(f"The file cannot be copied: {error.strerror}.") from error
+
+
+def _transfer(client: Client, method: str, path: str) -> dict[str, int]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console, finished = Console(stderr=True), threading.Event()
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task(method.partition("_")[2].capitalize(), total=None)
+
+        def follow() -> None:
+            while not finished.wait(0.1):
+                with suppress(OSError, ValueError), open(f"{path}.progress") as file:
+                    done, total = map(int, file.read().split())
+                    progress.update(task, completed=done, total=total)
+
+        threading.Thread(target=follow, daemon=True).start()
+        try:
+            fields = {"path": path, "agent_label": client.agent}
+            reply: dict[str, int] = client._transport.call(
+                method, fields, writes=True, timeout=limits.RECEIPT_MAX_SECONDS
+            )
+        finally:
+            finished.set()
+    return reply
+
+
+def _param(pair: str) -> tuple[str, Any]:
+    def refuse(word: str) -> NoReturn:
+        raise ValueError(word)
+
+    name, equals, text = pair.partition("=")
+    if not equals or not name.strip():
+        raise click.BadParameter(f"{pair!r} is not NAME=VALUE.", param_hint="--param")
+    try:
+        value = json.loads(text, parse_constant=refuse)
+    except (ValueError, RecursionError):
+        value = text
+    return name.strip().removeprefix("$"), value
+
+
+def _changes(stats: dict[str, int]) -> str:
+    return ", ".join(f"{name.replace('_', ' ')}: {count}" for name, count in stats.items() if count)
+
+
+def _cell(value: Any, *, is_inner: bool = False) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(_cell(inner, is_inner=True) for inner in value)}]"
+    if not isinstance(value, dict):
+        return value if isinstance(value, str) and not is_inner else json.dumps(value, ensure_ascii=False)
+    if isinstance(value.get("properties"), dict):
+        properties = f" {_cell(value['properties'])}" if value["properties"] else ""
+        if value.keys() == {"id", "labels", "properties"} and isinstance(value["labels"], list):
+            return f"({value['id']}{''.join(f':{label}' for label in value['labels'])}{properties})"
+        if value.keys() == {"id", "type", "start", "end", "properties"}:
+            return f"({value['start']})-[:{value['type']}{properties}]->({value['end']})"
+    return f"{{{', '.join(f'{key}: {_cell(inner, is_inner=True)}' for key, inner in value.items())}}}"

@@ -1,0 +1,164 @@
+"""The daemon's door onto the graph: a bounded queue, and a thread for whatever is not over in an instant.
+
+Handing a request to a thread and back costs more than most requests do. So a cached plan is first tried on the event
+loop, and is rolled back and left to the thread if it runs past a few milliseconds.
+"""
+
+import asyncio
+import gc
+import os
+import sys
+import time
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from sulcusd import errors, limits
+from sulcusd.config import Config
+from sulcusd.daemon.threads import in_thread
+from sulcusd.engine.call import Clock, Request, internal_error
+from sulcusd.errors import SulcusError
+from sulcusd.home import Home
+from sulcusd.locks import DirectoryLock
+
+if TYPE_CHECKING:
+    from sulcusd.engine.graph_dispatcher import GraphEngine
+
+_COMMITS_PER_CHECKPOINT = 500
+
+
+class GraphWriter:
+    def __init__(self, home: Home, config: Config, clock: Clock) -> None:
+        self.gives_way = False  # The bus is at work, and wants the interpreter to itself.
+        self._home = home
+        self._config = config
+        self._clock = clock
+        self._loop = asyncio.get_running_loop()
+        self._lock = DirectoryLock(home.graph)
+        self._engine: GraphEngine | None = None
+        self._thread = ThreadPoolExecutor(1, "graph")
+        self._queue: deque[tuple[Request, asyncio.Future[None]]] = deque()
+        self._is_busy = False
+        self._is_closing = False
+        self._synced = 0
+        self._swept_at = 0.0
+        self._is_upkeep_due = False
+        self._complaint = ""
+
+    async def submit(self, request: Request) -> bytes:
+        rules = self._config.graph
+        while request.outcome is None:
+            if len(self._queue) >= rules.max_in_flight + rules.max_queued:
+                raise SulcusError(errors.BUSY, f"{len(self._queue)} graph requests are waiting. Try again in a moment.")
+            done = self._loop.create_future()
+            self._queue.append((request, done))
+            self._wake()
+            await done
+            if request.waiting:
+                await in_thread(request.find_fact)
+        if isinstance(request.outcome, SulcusError):
+            raise request.outcome
+        return request.outcome
+
+    def keep_house(self, config: Config) -> None:
+        self._config = config
+        if self._engine and (self._engine.commits != self._synced or self._engine.config is not config):
+            self._is_upkeep_due = True
+            self._wake()
+
+    def close(self) -> None:
+        """A query that still runs is rolled back, and its client sends it to whoever comes next."""
+        self._is_closing = True
+        self._thread.shutdown()
+        if self._engine:
+            self._engine.close()
+        self._lock.release()
+
+    def _wake(self) -> None:
+        if not self._is_busy and not self._is_closing:
+            self._is_busy = True
+            self._loop.call_soon(self._serve)
+
+    def _serve(self) -> None:
+        if self._is_closing:
+            return
+        batch = [request for request, _ in islice(self._queue, self._config.graph.max_in_flight)]
+        engine = self._engine
+        self._is_upkeep_due |= bool(engine and engine.commits - self._synced > _COMMITS_PER_CHECKPOINT)
+        if engine and batch and not self._is_upkeep_due and self._config.durability == "normal":
+            self._execute(batch, quick=True)
+            if batch[0].outcome is not None:
+                self._answer()
+                return
+        upkeep, self._is_upkeep_due = self._is_upkeep_due, False
+        self._loop.run_in_executor(self._thread, self._work, batch, upkeep).add_done_callback(lambda _: self._answer())
+
+    def _answer(self) -> None:
+        while self._queue and not self._is_closing:
+            request, done = self._queue[0]
+            if request.outcome is None and not request.waiting:
+                break
+            self._queue.popleft()
+            if not done.cancelled():
+                done.set_result(None)
+        self._is_busy = False
+        if self._queue or self._is_upkeep_due:
+            self._wake()
+
+    def _work(self, batch: list[Request], upkeep: bool) -> None:
+        if upkeep and self._engine:
+            self._keep_house(self._engine)
+        if batch:
+            # A collection that had to walk a large query's rows would stop the event loop for as long.
+            gc.disable()
+            try:
+                self._execute(batch, quick=False)
+            finally:
+                gc.enable()
+
+    def _execute(self, batch: list[Request], *, quick: bool) -> None:
+        try:
+            (self._engine or self._open()).execute(batch, quick=quick)
+        except Exception as error:
+            failure = error if isinstance(error, SulcusError) else internal_error(self._home, batch[0], error)
+            for request in batch:
+                request.outcome, request.waiting = failure, None
+
+    def _open(self) -> "GraphEngine":
+        sys.setswitchinterval(0.0005)  # From now on the bus shares the interpreter.
+        from sulcusd.engine.graph_dispatcher import GraphEngine
+
+        try:
+            os.makedirs(self._home.graph, 0o700, exist_ok=True)
+            if not self._lock.acquire(limits.DRAIN_SECONDS):
+                raise SulcusError(errors.BUSY, "Another process is using the graph. Try again in a moment.")
+            engine = GraphEngine(self._home, self._config, self._clock, self._pause)
+        except BaseException as error:
+            self._lock.release()
+            raise self._home.unusable(error) if isinstance(error, OSError) else error from None
+        engine.store.db.wal_autocheckpoint(0)  # It would sync the disk on the event loop.
+        self._engine = engine
+        return engine
+
+    def _pause(self) -> None:
+        if self._is_closing:
+            raise asyncio.CancelledError
+        if self.gives_way:
+            time.sleep(0.002)
+
+    def _keep_house(self, engine: "GraphEngine") -> None:
+        self._synced = engine.commits
+        try:
+            if engine.config is not self._config:
+                engine.config = self._config
+                engine.store.set_durability(self._config.durability)
+            if time.monotonic() - self._swept_at > limits.RECEIPT_GRACE_SECONDS:
+                with engine.store.transaction():
+                    if not engine.sweep():
+                        self._swept_at = time.monotonic()
+            engine.store.checkpoint()
+        except SulcusError as error:
+            if error.message != self._complaint:
+                self._complaint = error.message
+                self._home.note("daemon", error.message)

@@ -1,0 +1,55 @@
+"""What a handler of the graph is given."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import apsw
+
+from sulcusd.config import Config
+from sulcusd.engine.call import Facts, Request
+from sulcusd.graph import query
+from sulcusd.graph.storage import Author
+
+
+class GraphCall(Facts):
+    __slots__ = ("author", "config", "db", "stats", "tenant", "tick")
+
+    def __init__(
+        self, request: Request, db: apsw.Connection, config: Config, now: float, tick: Callable[[], None]
+    ) -> None:
+        super().__init__(request, now)
+        self.db = db
+        self.config = config
+        self.tenant = request.caller.tenant
+        self.tick = tick  # Whatever runs long calls this often: it keeps the time limit, and gives way to the bus.
+        session_id = getattr(request.params, "session_id", None)
+        self.author = Author(request.params.agent_label or session_id or "owner", session_id, now)
+        self.stats: Counter[str] = Counter()
+
+    def cypher(
+        self,
+        text: str,
+        param_sets: Sequence[dict[str, Any]],
+        *,
+        allow_mass_delete: bool = False,
+        agent: str | None = None,
+    ) -> query.Outcome:
+        if agent:
+            self.author = Author(agent, None, self.now)
+        plan = query.prepare(text)
+        outcome = query.execute(
+            self.db, self.tenant, plan, param_sets, self.author, allow_mass_delete=allow_mass_delete, tick=self.tick
+        )
+        if plan.writes:
+            self.stats.update({name: count for name, count in outcome.stats.items() if count})
+            if "Memory" in outcome.touched_labels:
+                self.index_memories(outcome.changed_nodes)
+        return outcome
+
+    def index_memories(self, node_ids: set[int]) -> None:
+        from sulcusd.graph import memories
+
+        for node_id in node_ids:
+            self.tick()
+            memories.reindex(self.db, self.tenant, node_id)

@@ -1,0 +1,191 @@
+"""The graph's one writer: each request is a transaction of its own inside a shared commit, with receipt and audit."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from sulcusd import errors, limits, wire
+from sulcusd.config import Config
+from sulcusd.engine import operations, params
+from sulcusd.engine.call import Clock, Request, Slow, expiry, internal_error
+from sulcusd.engine.graph_call import GraphCall
+from sulcusd.errors import SulcusError
+from sulcusd.graph import ledger, memories, query, storage, sync
+from sulcusd.home import Home
+from sulcusd.store.file import RECEIPTS, StoreFile
+
+MIGRATIONS = (storage.SCHEMA + ledger.SCHEMA + memories.SCHEMA + sync.SCHEMA + RECEIPTS,)
+
+_UNTIMED = ("graph_export", "graph_import")
+_STORE_FAULTS = (errors.STORE_CORRUPT, errors.STORE_FAILED, errors.STORE_FULL, errors.BUSY)
+_REPLY_SECONDS = 0.2  # A query is stopped this long before its client gives up, so that the client learns why.
+
+
+class _NotQuick(Exception):
+    pass
+
+
+class GraphEngine:
+    """Its user holds the graph's lock, and calls it from one thread at a time."""
+
+    def __init__(self, home: Home, config: Config, clock: Clock, pause: Callable[[], None] = lambda: None) -> None:
+        self.config = config
+        self.commits = 0
+        self.store = StoreFile(home.graph_file, MIGRATIONS, config.durability)
+        self._home = home
+        self._clock = clock
+        self._pause = pause
+        self._cache: OrderedDict[tuple[str, str, bytes], tuple[float, bytes]] = OrderedDict()
+
+    def close(self) -> None:
+        self.store.close()
+
+    def execute(self, batch: Sequence[Request], *, quick: bool = False, sweep: bool = False) -> None:
+        """Give the first requests an outcome, or make them `waiting`. The rest are left for the next commit.
+
+        With `quick` it takes a few milliseconds at most, and may leave them all.
+        """
+        until = time.monotonic() + (limits.GRAPH_INLINE_SECONDS if quick else limits.GRAPH_COMMIT_SECONDS)
+        pending: list[Request] = []  # Their answers stand or fall with the commit.
+        try:
+            with ExitStack() as commit:
+                for request in batch:
+                    try:
+                        self._run(request, commit, pending, until if quick else None)
+                    except _NotQuick:
+                        break
+                    if time.monotonic() > until:
+                        break
+                if sweep and pending:
+                    self.sweep()
+        except SulcusError as error:
+            # One request's fault has undone the others too, so they run again.
+            for request in pending:
+                request.outcome = request.waiting = None
+            if len(pending) == 1:
+                pending[0].outcome = error
+            else:
+                for request in pending:
+                    self.execute([request], quick=quick)
+        else:
+            self.commits += bool(pending)
+
+    def sweep(self) -> bool:
+        """Inside a transaction. True if there are more receipts to drop."""
+        return self.store.drop_receipts(time.time() - limits.RECEIPT_GRACE_SECONDS) == limits.RECEIPTS_PER_PRUNE
+
+    def _run(self, request: Request, commit: ExitStack, pending: list[Request], until: float | None) -> None:
+        call, is_audited = None, False
+        if pending:
+            pending.append(request)
+        try:
+            operation = operations.find(request.method)
+            if until and (len(request.encoded) > limits.INLINE_PAYLOAD_BYTES // 16 or request.method != "cypher"):
+                raise _NotQuick
+            request.params = p = request.params or operation.decode(request.encoded)
+            is_audited = writes = operation.writes
+            call = GraphCall(request, self.store.db, self.config, self._clock(), self._ticker(request, until))
+            if isinstance(p, params.Query):
+                if (plan := query.cached(p.query) if until else query.prepare(p.query)) is None:
+                    raise _NotQuick
+                is_audited = writes = plan.writes
+                if not writes and not plan.is_volatile and not pending and isinstance(p, params.Cypher):
+                    request.outcome = self._read_through_cache(call, p, operation)
+                    return
+            if not writes:
+                expiry(p)
+                with self.store.reading():
+                    request.outcome = wire.encode(operation.handler(call, p))
+                return
+            self._begin(request, commit, pending)
+            with self.store.reading():
+                request.outcome = self._write(request, call, operation)
+            return
+        except Slow as slow:
+            request.waiting = slow
+            return
+        except _NotQuick:
+            raise
+        except SulcusError as error:
+            if pending and error.code in _STORE_FAULTS:
+                raise
+            failure = error
+        except Exception as error:
+            failure = internal_error(self._home, request, error)
+        request.outcome = failure
+        if call and is_audited:
+            self._begin(request, commit, pending)
+            call.stats.clear()
+            self._audit(request, call, failure.code)
+
+    def _begin(self, request: Request, commit: ExitStack, pending: list[Request]) -> None:
+        if not pending:
+            pending.append(request)
+            self._cache.clear()
+            commit.enter_context(self.store.transaction())
+
+    def _write(self, request: Request, call: GraphCall, operation: operations.Operation) -> bytes:
+        p, db = request.params, self.store.db
+        if p.idempotency_key and (stored := self.store.receipt(call.tenant, p.idempotency_key)) is not None:
+            return stored
+        expires_at, changes = expiry(p), db.total_changes()
+        with self._savepoint():
+            reply = wire.encode(operation.handler(call, p))
+            # Even a query that found nothing to do must give the same answer if it is sent again.
+            if p.idempotency_key and (isinstance(p, params.Query) or db.total_changes() != changes):
+                self.store.add_receipt(call.tenant, p.idempotency_key, expires_at, reply)
+            if call.stats or isinstance(p, params.Query):
+                self._audit(request, call, "ok")
+        return reply
+
+    @contextmanager
+    def _savepoint(self) -> Iterator[None]:
+        db = self.store.db
+        db.execute("SAVEPOINT request")
+        try:
+            yield
+        except BaseException:
+            if db.in_transaction:
+                db.execute("ROLLBACK TO request; RELEASE request")
+            raise
+        db.execute("RELEASE request")
+
+    def _read_through_cache(self, call: GraphCall, p: params.Cypher, operation: operations.Operation) -> bytes:
+        rules, key = self.config.graph, (call.tenant, p.query, wire.encode(p.params))
+        if (kept := self._cache.get(key)) and 0 <= call.now - kept[0] < rules.cache_seconds:
+            return kept[1]
+        expiry(p)
+        with self.store.reading():
+            reply = wire.encode(operation.handler(call, p))
+        if len(reply) + len(p.query) + len(key[2]) <= limits.CACHED_RESULT_BYTES:
+            self._cache.pop(key, None)
+            self._cache[key] = (call.now, reply)
+            while len(self._cache) > rules.cache_entries:
+                self._cache.popitem(last=False)
+        return reply
+
+    def _audit(self, request: Request, call: GraphCall, outcome: str) -> None:
+        text, keep = getattr(request.params, "query", None), self.config.graph.audit_entries
+        log = ledger.Ledger(call.db, call.tenant)
+        log.record(call.author, request.caller.key, request.method, text, outcome, dict(call.stats), keep)
+
+    def _ticker(self, request: Request, until: float | None) -> Callable[[], None]:
+        allowed = limits.RECEIPT_MAX_SECONDS if request.method in _UNTIMED else self.config.graph.query_seconds
+        advice = "Narrow it, or split it into smaller requests."
+        if (expires_at := request.params.expires_at) and (left := expires_at - time.time()) < allowed:
+            allowed, advice = max(left - _REPLY_SECONDS, left / 2), "Narrow it, or give the client a longer timeout."
+        deadline = time.monotonic() + allowed
+
+        def tick() -> None:
+            now = time.monotonic()
+            if now > deadline:
+                raise SulcusError(
+                    errors.LIMIT_EXCEEDED, f"The query was stopped after {allowed:.1f} s, and changed nothing. {advice}"
+                )
+            if until is None:
+                self._pause()
+            elif now > until:
+                raise _NotQuick
+
+        return tick

@@ -1,0 +1,60 @@
+"""Storing, listing and forgetting memories."""
+
+from typing import Any
+
+import msgspec
+
+from sulcusd import errors, limits
+from sulcusd.bus.records import HOST
+from sulcusd.checkout import placement
+from sulcusd.engine import params
+from sulcusd.engine.graph_call import GraphCall
+from sulcusd.errors import SulcusError
+from sulcusd.graph import memories
+
+Result = dict[str, Any]
+
+
+def remember(call: GraphCall, p: params.Remember) -> Result:
+    """The same words about the same file are one memory."""
+    if not (text := p.text.strip()):
+        raise SulcusError(errors.INVALID_PARAMS, "There is nothing to remember. Give a sentence or two.")
+    repository, file = call.fact("subject", lambda: _subject(_cwd(p), p.file), slow=True)
+    if not memories.same_as(call.db, call.tenant, text, repository, file):
+        fields = {"text": text, "repository": repository, "file": file}
+        call.cypher("CREATE (:Memory {text: $text, repository: $repository, file: $file})", [fields])
+    return msgspec.structs.asdict(memories.same_as(call.db, call.tenant, text, repository, file)[0])
+
+
+def listed(call: GraphCall, p: params.Memories) -> Result:
+    names = None if p.everywhere else call.fact("site", lambda: placement.site(_cwd(p)).names, slow=True)
+    found = memories.listed(call.db, call.tenant, names)
+    return {"memories": found[: limits.MEMORIES_LISTED], "truncated": len(found) > limits.MEMORIES_LISTED}
+
+
+def forget(call: GraphCall, p: params.Forget) -> Result:
+    found = memories.by_id(call.db, call.tenant, p.ids)
+    if missing := sorted(set(p.ids) - {memory.id for memory in found}):
+        raise SulcusError(
+            errors.INVALID_PARAMS,
+            f"There is no memory {missing[0]}, so none was forgotten. `sulcus memories list --all` shows their ids.",
+        )
+    call.cypher(
+        "MATCH (m:Memory) WHERE id(m) = $id DETACH DELETE m",
+        [{"id": each.id} for each in found],
+        allow_mass_delete=True,
+    )
+    return {"forgotten": found}
+
+
+def _cwd(p: params.Params) -> str:
+    if p.cwd is None:
+        raise SulcusError(errors.INVALID_PARAMS, "A memory belongs to a repository. Pass `cwd`, a directory in it.")
+    return p.cwd
+
+
+def _subject(cwd: str, path: str | None) -> tuple[str, str | None]:
+    file = placement.place(path, cwd) if path else None
+    if file and file.repository and file.repository != HOST:
+        return file.repository, file.path
+    return placement.site(cwd).project.identity, file.path if file else None

@@ -1,0 +1,80 @@
+"""What the bus's file and the graph's have in common: transactions, receipts, and care after damage."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import apsw
+
+from sulcusd import errors, limits
+from sulcusd.errors import SulcusError
+from sulcusd.store.database import close_database, explain, open_database
+
+RECEIPTS = """
+    CREATE TABLE receipts (
+        tenant TEXT, key TEXT, expires_at REAL NOT NULL, reply BLOB NOT NULL, PRIMARY KEY (tenant, key)
+    ) WITHOUT ROWID;
+"""
+
+
+class StoreFile:
+    """Every method is called inside `reading` or `transaction`, which turn SQLite's errors into ours."""
+
+    def __init__(self, path: str, migrations: Sequence[str], durability: str, *, verify: bool = False) -> None:
+        self.path = path
+        self.db = open_database(self.path, migrations, durability, verify=verify)
+        self.db.execute(f"PRAGMA journal_size_limit={8 << 20}").fetchall()
+        self._damage: str | None = None
+
+    def close(self) -> None:
+        close_database(self.db, checkpoint=self._damage is None)
+
+    def set_durability(self, durability: str) -> None:
+        self.db.execute(f"PRAGMA synchronous={durability}")
+
+    def checkpoint(self) -> None:
+        """Sync the write-ahead log and copy it into the file, without keeping any writer waiting."""
+        with self.reading():
+            self.db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (apsw.Error, UnicodeDecodeError) as error:
+            raise self._noted(explain(error, self.path, self.db)) from error
+        except SulcusError as error:
+            self._noted(error)
+            raise
+
+    def _noted(self, error: SulcusError) -> SulcusError:
+        if error.code == errors.STORE_CORRUPT:
+            self._damage = error.message
+        return error
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self._damage is not None:
+            raise SulcusError(errors.STORE_CORRUPT, self._damage)
+        with self.reading():
+            self.db.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                self.db.execute("COMMIT")
+            finally:
+                if self.db.in_transaction:
+                    self.db.execute("ROLLBACK")
+
+    def receipt(self, tenant: str, key: str) -> bytes | None:
+        reply: bytes | None = self.db.execute("SELECT reply FROM receipts WHERE tenant=? AND key=?", (tenant, key)).get
+        return reply
+
+    def add_receipt(self, tenant: str, key: str, expires_at: float, reply: bytes) -> None:
+        self.db.execute("INSERT INTO receipts VALUES (?,?,?,?)", (tenant, key, expires_at, reply))
+
+    def drop_receipts(self, expired_before: float) -> int:
+        """Drop a bounded number, so that the bus is not held up, and say how many."""
+        self.db.execute(
+            "DELETE FROM receipts WHERE (tenant, key) IN (SELECT tenant, key FROM receipts WHERE expires_at<? LIMIT ?)",
+            (expired_before, limits.RECEIPTS_PER_PRUNE),
+        )
+        return self.db.changes()
