@@ -76,6 +76,8 @@ def _apply(call: GraphCall, found: "Survey", known: dict[str, Stamp]) -> int:
 
     db, tenant = call.db, call.tenant
     edits = Edits(lambda query, batch: call.cypher(query, batch, allow_mass_delete=True, agent="watcher").rows)
+    if found.changes:
+        stamps.mark_synced(db, found.changes[0].stamp.repository)
     # No lock was held during the survey, so another sync may have recorded something newer.
     for change in found.changes:
         current = stamps.stamp_at(db, tenant, change.stamp.path)
