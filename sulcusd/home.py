@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _SOCKET = "sulcusd.sock"
 _SOCKET_PATH_BYTES = 100  # sun_path holds 104 bytes on macOS and 108 on Linux.
-_OWN_ENTRIES = ("sulcusd.", "config.toml", "store", "run")
+_OWN_ENTRIES = ("sulcusd.", "config.toml", "store", "run", "rescue")
 
 
 def default_path() -> str:
@@ -59,6 +59,7 @@ class Home:
         self.store = f"{self.path}/store"
         self.graph = f"{self.store}/graph"
         self.graph_file = f"{self.graph}/graph.db"
+        self.rescue = f"{self.path}/rescue"
         self.run = f"{self.path}/run"
         self.pid_file = f"{self.run}/pid"
         self.stopped_mark = f"{self.run}/stopped"

@@ -201,9 +201,10 @@ def test_gemini_trust(user, scratch):
 
 
 def test_settings_that_cut_off_the_hook_through_mcp(user):
-    user.sulcus("install", "claude", "codex")
+    user.sulcus("install", "claude")
     edit(user, ".claude.json", lambda each: each.update(projects={"/shop": {"disabledMcpServers": ["sulcus"]}}))
     assert user.doctor("claude")["server_disabled"] == "warning"
+    user.sulcus("install", "codex")
     with open(user.path / ".codex/config.toml", "a") as file:
         file.write('enabled_tools = ["agent_bus_status"]\n')
     user.sulcus("install", "codex")

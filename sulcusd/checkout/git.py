@@ -1,0 +1,87 @@
+"""Running git so that it changes nothing, and runs nothing that a repository configures.
+
+Agents can write a repository's config, and we are outside their sandbox.
+"""
+
+import os
+import subprocess
+import time
+from collections.abc import Container, Mapping
+
+from sulcusd import errors
+from sulcusd.checkout.repository import Checkout
+from sulcusd.errors import SulcusError
+
+_SETTINGS = {
+    "core.fsmonitor": "false",
+    "core.hooksPath": os.devnull,
+    "diff.autoRefreshIndex": "false",
+    "log.showSignature": "false",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+}
+_VARIABLES = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "none",  # An older git would fetch what a partial clone lacks.
+    "LC_ALL": "C",
+}
+# These never read a file of the working tree, so no filter can run.
+_FILTERLESS = ("config", "rev-parse", "merge-base", "ls-tree", "diff-tree", "rev-list", "log", "for-each-ref")
+
+
+class Git:
+    """Git in one checkout, until a deadline on the monotonic clock. Past it, or on failure, it raises SulcusError.
+
+    Callers keep to plumbing, or turn off external diffs, textconv, merge drivers and submodules themselves.
+    """
+
+    def __init__(self, checkout: Checkout, deadline: float) -> None:
+        self.checkout = checkout
+        self.deadline = deadline
+        self._filters_off: dict[str, str] | None = None
+
+    def __call__(
+        self,
+        *arguments: str,
+        input: bytes = b"",
+        allowed: Container[int] = (0,),
+        variables: Mapping[str, str] | None = None,
+        directory: str | None = None,
+    ) -> bytes:
+        settings = _SETTINGS if arguments[0] in _FILTERLESS else _SETTINGS | self._filters()
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+        # Naming both keeps `core.worktree` from pointing us elsewhere.
+        environment |= {**_VARIABLES, "GIT_DIR": self.checkout.git_dir, "GIT_WORK_TREE": self.checkout.root}
+        environment["GIT_CONFIG_COUNT"] = str(len(settings))
+        for number, (key, value) in enumerate(settings.items()):
+            environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        try:
+            if (left := self.deadline - time.monotonic()) <= 0:
+                raise subprocess.TimeoutExpired("git", 0)
+            done = subprocess.run(
+                ["git", *arguments],
+                cwd=directory or self.checkout.root,
+                env={**environment, **(variables or {})},
+                input=input,
+                capture_output=True,
+                timeout=left,
+            )
+        except subprocess.TimeoutExpired:
+            raise SulcusError(errors.TIMEOUT, f"git {arguments[0]} took too long in {self.checkout.root}.") from None
+        except (OSError, ValueError) as error:
+            raise SulcusError(errors.GIT_FAILED, f"git cannot be run in {self.checkout.root}: {error}.") from error
+        if done.returncode not in allowed:
+            reason = " ".join(done.stderr.decode(errors="replace").split())[:300]
+            raise SulcusError(errors.GIT_FAILED, f"git {arguments[0]} failed in {self.checkout.root}: {reason}")
+        return done.stdout
+
+    def _filters(self) -> dict[str, str]:
+        if self._filters_off is None:
+            keys = self("config", "-z", "--name-only", "--get-regexp", r"^filter\.", allowed=(0, 1)).split(b"\0")
+            off = {"clean": "", "smudge": "", "process": "", "required": "false"}
+            drivers = {os.fsdecode(key).rpartition(".")[0] for key in keys if key}
+            self._filters_off = {f"{driver}.{name}": value for driver in drivers for name, value in off.items()}
+        return self._filters_off
