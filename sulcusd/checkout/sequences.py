@@ -1,0 +1,58 @@
+"""Numbered files, such as migrations and decision records, of which a folder should have one for each number."""
+
+import re
+from typing import NamedTuple
+
+_FLYWAY = re.compile(r"(v)([0-9]+(?:[._][0-9]+)*)__(.+)", re.DOTALL)
+_PLAIN = re.compile(r"(?:(adr|dr|decision|rfc|rfd|pep|kep|migration|m)[-_]?)?([0-9]+)[-_ ]+(.+)", re.DOTALL)
+_DATE = re.compile(r"(19|20)[0-9]{2}(?![0-9])|(?!00)[0-9]{6}|[0-9]{1,2}[-_][0-9]{1,2}[-_][0-9]{2,4}(?![0-9])")
+_DATED_FOLDER = re.compile(r"(^|/)(19|20)[0-9]{2}([-_/][0-9]{1,2})?$")
+_COMPANION = re.compile(r"(^|[-_])(up|down|do|undo|rollback|revert|verify|test|spec|snapshot)$")
+_SUBNUMBER = re.compile(r"([0-9]{1,3})[-_]")
+
+
+class Slot(NamedTuple):
+    """A number in a folder."""
+
+    folder: str
+    series: str
+    number: tuple[int, ...]
+
+
+def sequence_clash(one: str, other: str) -> bool:
+    """Whether two repository-relative paths give one number to different things, as files or as directories."""
+    for slot, entry in slots(one).items():
+        if rival := slots(other).get(slot):
+            return _different(entry[len(slot.folder) :].lstrip("/"), rival[len(slot.folder) :].lstrip("/"))
+    return False
+
+
+def slots(path: str) -> dict[Slot, str]:
+    """The numbers that a path takes, innermost first, each with the file or directory that bears it."""
+    found = {}
+    while path:
+        folder, _, name = path.rpartition("/")
+        if (parts := _parse(name)) and not _DATED_FOLDER.search(folder):
+            found[Slot(folder, *parts[:2])] = path
+        path = folder
+    return found
+
+
+def _parse(name: str) -> tuple[str, tuple[int, ...], str] | None:
+    name = name.lower()
+    match = _FLYWAY.fullmatch(name) or _PLAIN.fullmatch(name)
+    if not match or _DATE.match(name, match.start(2)) or len(match[2]) > 32:
+        return None
+    number = [int(part) for part in re.split(r"[._]", match[2])]
+    if match.re is _PLAIN and (more := _SUBNUMBER.match(match[3])):
+        number.append(int(more[1]))
+    return match[1] or "", tuple(number), match[3]
+
+
+def _different(one: str, other: str) -> bool:
+    titles = {_COMPANION.sub("", parts[2].partition(".")[0]) for parts in map(_parse, (one, other)) if parts}
+    if len(titles) < 2 or "" in titles:
+        return False
+    # Without padding or a prefix, `404_page.html` and `404_cat.png` are more likely names than a series.
+    plain = one[0] in "123456789"
+    return not plain or one.partition(".")[2].rpartition(".")[2] == other.partition(".")[2].rpartition(".")[2]
