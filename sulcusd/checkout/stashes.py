@@ -1,0 +1,20 @@
+"""The stack of stashes, which all worktrees of a clone share."""
+
+import os
+import re
+
+from sulcusd import limits
+from sulcusd.checkout.repository import Checkout
+
+_ENTRY = re.compile(rb"^[0-9a-f]{40,64} ([0-9a-f]{40,64}) ", re.MULTILINE)
+
+
+def stash_ids(checkout: Checkout) -> list[str]:
+    """Newest first, without running git. A repository that keeps its refs in a reftable shows none."""
+    try:
+        with open(os.open(f"{checkout.common_dir}/logs/refs/stash", os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - limits.STASH_LOG_BYTES))
+            log = file.read(limits.STASH_LOG_BYTES) or b""
+    except OSError:
+        return []
+    return [found.decode() for found in reversed(_ENTRY.findall(log))]
