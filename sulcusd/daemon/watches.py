@@ -5,14 +5,16 @@ import os
 import threading
 import time
 from collections.abc import Iterable
+from itertools import count
 from typing import Protocol
 
 from sulcusd import limits
 
-_STEP_MS = 100
+# A group wakes once a step to look for events. Each further one does so less often, which bounds the idle cost.
+_FIRST_STEP_MS = 200
+_LONGER_STEP_MS = 120
 _DEBOUNCE_MS = 1000
-# A group that is told to stop drops what it has gathered, so one that is replaced gets time to hand that over.
-_HANDOVER_SECONDS = 2.0
+_JOIN_SECONDS = 0.5
 
 Events = set[tuple[int, str]]
 
@@ -49,14 +51,14 @@ class Watches:
                     self._retire(group)
             own = listener.directories if listener else frozenset()
             missing = sorted(own.difference(*(group.directories for group in self._groups)))
-            count = len(missing)
+            needed = len(missing)
             try:
                 while missing and not self._is_closed:
                     missing = self._add(missing)
                     time.sleep(0.005)  # The event loop's turn.
             except (OSError, RuntimeError) as error:
-                return len(missing) < count, str(error)
-            return count > 0, None
+                return len(missing) < needed, str(error)
+            return needed > 0, None
 
     def stop(self) -> None:
         self._is_closed = True
@@ -65,8 +67,9 @@ class Watches:
 
     def join(self) -> None:
         """A thread that is still inside watchfiles when Python exits can abort the process."""
+        deadline = time.monotonic() + _JOIN_SECONDS
         for group in (*self._groups, *self._retired):
-            group.join(1)
+            group.join(max(0, deadline - time.monotonic()))
 
     def _add(self, missing: list[str]) -> list[str]:
         """Returns those that are still missing."""
@@ -77,13 +80,16 @@ class Watches:
             raise OSError(f"sulcusd watches at most {limits.WATCH_GROUPS * size:,} directories")
         kept = merged.directories if merged else frozenset()
         room = size - len(kept)
-        self._groups.append(_Group(kept.union(missing[:room]), self, _STEP_MS + 10 * len(self._groups)))
+        taken = {group.step_ms for group in self._groups if group is not merged}
+        step_ms = next(step for step in count(_FIRST_STEP_MS, _LONGER_STEP_MS) if step not in taken)
+        self._groups.append(_Group(kept.union(missing[:room]), self, step_ms))
         if merged:
             self._retire(merged)
         return missing[room:]
 
     def _retire(self, group: "_Group") -> None:
-        group.ends_at = min(group.ends_at, time.monotonic() + _HANDOVER_SECONDS)
+        # A group that is told to stop drops what it has gathered, so it gets time to hand that over.
+        group.ends_at = min(group.ends_at, time.monotonic() + (_DEBOUNCE_MS + 3 * group.step_ms) / 1000)
         self._groups.remove(group)
         self._retired = [each for each in (*self._retired, group) if each.is_alive()]
 
@@ -98,7 +104,7 @@ class _Group(threading.Thread):
         self.ends_at = math.inf
         self.is_broken = False
         self._watches = watches
-        self._step_ms = step_ms
+        self.step_ms = step_ms
         while True:
             present = [each for each in directories if os.access(each, os.R_OK)]
             try:
@@ -115,7 +121,7 @@ class _Group(threading.Thread):
     def run(self) -> None:
         with self._notify:
             try:
-                while not isinstance(events := self._notify.watch(_DEBOUNCE_MS, self._step_ms, 0, self), str):
+                while not isinstance(events := self._notify.watch(_DEBOUNCE_MS, self.step_ms, 0, self), str):
                     self._tell(events)
             except (OSError, RuntimeError):  # One file name that is not UTF-8 is enough.
                 self.is_broken = True
