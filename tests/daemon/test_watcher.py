@@ -83,7 +83,7 @@ def test_what_is_watched_and_for_how_long(daemon_bus, shop, scratch):
 def test_it_polls_when_watches_run_out(daemon_bus, shop, scratch, monkeypatch):
     bus = daemon_bus
     write(scratch, {"site/sitecustomize.py": "from sulcusd import limits\nlimits.WATCH_GROUPS = 0"})
-    monkeypatch.setenv("PYTHONPATH", str(scratch / "site"))
+    monkeypatch.setenv("PYTHONPATH", str(scratch / "site"), prepend=os.pathsep)
     bus.configure("[watcher]\npoll_seconds = 0.1")
     join(bus, shop)
     wait_for(lambda: f"polling {shop}, which cannot be watched: sulcusd watches at most 0 directories" in bus.log())
