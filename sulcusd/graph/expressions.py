@@ -98,7 +98,7 @@ def _property(expr: Expr, scope: Scope) -> Evaluate:
 
 
 def _labels(expr: Expr, scope: Scope) -> Evaluate:
-    subject, labels = compile_expression(expr.args[0], scope), frozenset(expr.value)
+    subject, labels = compile_expression(expr.args[0], scope), frozenset[str](expr.value)
     scope.require(expr.args[0], ("node", "relationship"), "A label test")
 
     def evaluate(row: Row, run: Run) -> bool | None:
@@ -107,7 +107,7 @@ def _labels(expr: Expr, scope: Scope) -> Evaluate:
             require_live(value)
             return labels.issubset(value.labels)
         if type(value) is Relationship:
-            return len(labels) == 1 and value.type in labels
+            return labels.issubset((value.type,))
         if value is None:
             return None
         raise mistyped("A label test", "a node or a relationship", value)

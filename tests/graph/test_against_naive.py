@@ -95,7 +95,7 @@ class Chain:
     def change(self):
         name = self.rng.choice(self.names)
         for node in filter(None, (row[name] for row in self.rows)):
-            node.k, node.names = ((node.k or 0) + 1) % 3, node.names - {"A"} | {"B"}
+            node.k, node.names = (1 if node.k is None else node.k + 1) % 3, node.names - {"A"} | {"B"}
         return f"SET {name}.k = (coalesce({name}.k, 0) + 1) % 3, {name}:B REMOVE {name}:A WITH *"
 
     def create(self):

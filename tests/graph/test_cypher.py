@@ -136,7 +136,7 @@ def test_work_does_not_grow_with_the_graph(chains, text):
     costs = []
     for graph in chains:
         steps = []
-        graph.db.set_progress_handler(lambda steps=steps: steps.append(1), 1)
+        graph.db.set_progress_handler(lambda steps=steps: bool(steps.append(1)), 1)
         assert graph.rows(text)
         graph.db.set_progress_handler(None)
         costs.append(len(steps))
