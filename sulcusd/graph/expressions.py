@@ -199,7 +199,7 @@ def _junction(expr: Expr, scope: Scope) -> Evaluate:
             run.spend()
             value = operand(row, run)
             if value is decisive:
-                return decisive
+                return bool(decisive)
             if value is None:
                 answer = None
         return answer
