@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import psutil
-from measure import Amount, Figure, daemon, medians, repository, verify
+from measure import Amount, Figure, daemon, medians, relay, repository, verify
 
 from sulcusd.home import Home
 from sulcusd_client import Client
-from sulcusd_client.mcp import hook_route
 from sulcusd_client.programs import program
 
 ROUNDS = 60
@@ -32,30 +31,19 @@ def figures(scratch: Path) -> Iterator[Figure | Amount]:
 
 def _measure_mcp(home: Home, shop: Path) -> Iterator[Figure | Amount]:
     _hold_files(home, shop)
-    command = [program("sulcus"), "mcp", "--home", home.path]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=shop, bufsize=0) as server:
-
-        def line(method: str, **params: object) -> bytes:
-            return json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode() + b"\n"
-
-        def ask(request: bytes) -> bytes:
-            server.stdin.write(request)
-            return server.stdout.read(65536)
-
-        about = {"name": "claude-code", "version": "1"}
-        ask(line("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=about))
-        calls = [line("tools/call", name=hook_route.TOOL, arguments=_arguments(shop, path)) for path in FILES]
+    with relay(home, shop) as server:
+        calls = [_arguments(shop, path) for path in FILES]
         outputs: list[bytes] = []
         seconds, baseline = medians(
-            lambda number: outputs.append(ask(calls[number])),
+            lambda number: outputs.append(server.hook(**calls[number])),
             lambda _: subprocess.run([sys.executable, "-c", "pass"], capture_output=True, check=True),
             rounds=ROUNDS,
             warm_up=WARM_UP,
         )
         _verify_conflicts(outputs)
-        verify(b"territory_conflicts" in ask(line("tools/call", name="agent_bus_status")), "a tool answered")
-        relay = psutil.Process(server.pid)
-        resident = sum(process.memory_info().rss for process in [relay, *relay.children(recursive=True)])
+        verify(b"territory_conflicts" in server.ask("tools/call", name="agent_bus_status"), "a tool answered")
+        own = psutil.Process(server.process.pid)
+        resident = sum(process.memory_info().rss for process in [own, *own.children(recursive=True)])
     yield Figure("the hook through MCP", seconds, "python -c pass", baseline, 0.15)
     yield Amount("sulcus mcp, resident", resident / 2**20, "MiB", 30)
 

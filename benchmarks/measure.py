@@ -1,5 +1,6 @@
 """What the sections are built from."""
 
+import json
 import shutil
 import statistics
 import subprocess
@@ -13,6 +14,8 @@ import redis
 
 from sulcusd import launch
 from sulcusd.home import Home
+from sulcusd_client.mcp import hook_route
+from sulcusd_client.programs import program
 
 
 @dataclass(frozen=True)
@@ -103,3 +106,27 @@ def redis_server(directory: Path) -> Iterator[redis.Redis]:
                 yield client
         finally:
             server.terminate()
+
+
+class Relay:
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        self.process = process
+
+    def ask(self, method: str, **params: object) -> bytes:
+        self.process.stdin.write(
+            json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode() + b"\n"
+        )
+        return self.process.stdout.read(65536)
+
+    def hook(self, **arguments: object) -> bytes:
+        return self.ask("tools/call", name=hook_route.TOOL, arguments=arguments)
+
+
+@contextmanager
+def relay(home: Home, directory: Path) -> Iterator[Relay]:
+    """`sulcus mcp`, started as Claude Code starts it."""
+    command = [program("sulcus"), "mcp", "--home", home.path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=directory, bufsize=0) as process:
+        server, about = Relay(process), {"name": "claude-code", "version": "1"}
+        server.ask("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=about)
+        yield server

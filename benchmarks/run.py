@@ -14,7 +14,7 @@ from pathlib import Path
 
 import sulcusd
 
-SECTIONS = ("hook", "heartbeat", "graph", "watcher")
+SECTIONS = ("hook", "heartbeat", "graph", "guards", "watcher")
 
 
 def main() -> int:

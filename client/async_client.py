@@ -2,9 +2,12 @@
 
 import asyncio
 import functools
-from collections.abc import AsyncGenerator, Callable, Coroutine
+import time
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from sulcusd import limits
 
 from . import types
 from .client import Client, StrPath
@@ -48,6 +51,10 @@ class AsyncClient:
     subscriptions = _threaded(Client.subscriptions)
     status = _threaded(Client.status)
     events = _threaded(Client.events)
+    claim = _threaded(Client.claim)
+    send = _threaded(Client.send)
+    forecast = _threaded(Client.forecast)
+    _wait = _threaded(Client.wait)
     cypher = _threaded(Client.cypher)
     cypher_batch = _threaded(Client.cypher_batch)
     audit = _threaded(Client.audit)
@@ -66,6 +73,18 @@ class AsyncClient:
     @property
     def mode(self) -> types.Mode | None:
         return self._client.mode
+
+    async def wait(
+        self, timeout: float | None = None, claims: Iterable[StrPath] | None = None, *, session_id: str | None = None
+    ) -> types.Awaited:
+        """It sleeps on the loop, so that a cancelled wait leaves no thread behind to take the next message."""
+        claims = list(claims) if isinstance(claims, Iterator) else claims
+        found = await self._wait(0 if timeout is None or timeout > 0 else timeout, claims, session_id=session_id)
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        while not (found["messages"] or found["free"]) and (left := deadline - time.monotonic()) > 0:
+            await asyncio.sleep(min(left, limits.WAIT_POLL_SECONDS))
+            found = await self._wait(0, claims, session_id=session_id)
+        return found
 
     def stream(
         self, since_id: int | None = 0, *, namespace: str | None = None, session_id: str | None = None

@@ -1,6 +1,7 @@
 """The blocking client."""
 
 import os
+import time
 from collections.abc import Iterable, Mapping
 from typing import Any, Self, cast
 
@@ -73,7 +74,7 @@ class Client:
         return cast(types.Heartbeat, reply)
 
     def release(self, resources: Iterable[StrPath], *, session_id: str | None = None) -> types.Released:
-        """Take files out of the session's territory."""
+        """Take files out of the session's territory, and free its claims."""
         return cast(types.Released, self._write("release", session_id, resources=_listed(resources)))
 
     def broadcast(
@@ -141,6 +142,44 @@ class Client:
     ) -> Stream:
         """The events after `since_id` (None: from now on), for ever. A `bus.gap` event stands for lost ones."""
         return Stream(self._transport, self._params(session_id, namespace=namespace, since_id=since_id))
+
+    def claim(
+        self,
+        resources: Iterable[StrPath],
+        ttl: float = 1800,
+        reason: str | None = None,
+        *,
+        session_id: str | None = None,
+    ) -> types.Claimed:
+        """Claim paths, globs or names such as `port:3000` for `ttl` seconds: all of them, or none."""
+        return cast(
+            types.Claimed, self._write("claim", session_id, resources=_listed(resources), ttl=ttl, reason=reason)
+        )
+
+    def send(self, to: str, text: str, *, session_id: str | None = None) -> types.Sent:
+        """Send one session a message, by its id or its short name."""
+        return cast(types.Sent, self._write("send", session_id, to=to, text=text))
+
+    def wait(
+        self, timeout: float | None = None, claims: Iterable[StrPath] | None = None, *, session_id: str | None = None
+    ) -> types.Awaited:
+        """Block until there is a message, or one of `claims` is free. Past the timeout both lists are empty."""
+        if timeout is not None and not (isinstance(timeout, int | float) and timeout >= 0):
+            raise SulcusError(errors.INVALID_PARAMS, "`timeout` is a number of seconds, or None to wait for ever.")
+        deadline, wanted = time.monotonic() + (float("inf") if timeout is None else timeout), _listed(claims)
+        while True:
+            found = cast(types.Awaited, self._write("inbox", session_id, claims=wanted))
+            if found["messages"] or found["free"] or (left := deadline - time.monotonic()) <= 0:
+                return found
+            time.sleep(min(left, limits.WAIT_POLL_SECONDS))
+
+    def forecast(self, checkouts: Iterable[StrPath] | None = None) -> list[types.Forecast]:
+        """Merge each pair of checkouts on trial. One checkout, by default this one, stands for all its worktrees."""
+        timeout = max(self._transport.timeout, limits.FORECAST_SECONDS)
+        fields = {"checkouts": _listed(checkouts), "cwd": working_directory()}
+        return cast(
+            list[types.Forecast], self._transport.call("forecast", fields, writes=True, timeout=timeout)["forecasts"]
+        )
 
     def cypher(
         self,

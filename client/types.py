@@ -24,11 +24,57 @@ class Peer(TypedDict):
     age_seconds: float
 
 
+class Verdict(TypedDict):
+    verdict: Literal["clean", "conflict"]
+    lines: list[list[int]]
+
+
+class Forecast(Verdict):
+    path: str
+    checkouts: list[str]
+    reason: str
+    theirs: str
+
+
+class Claim(TypedDict):
+    resource: str
+    session_id: str
+    name: str
+    namespace: str
+    reason: str
+    expires_at: float
+
+
+class Claimed(TypedDict):
+    granted: bool
+    held_by: list[Claim]
+
+
+class Sent(TypedDict):
+    id: int
+    to: str
+    name: str
+
+
+class Message(TypedDict):
+    id: int
+    sender: str
+    session_id: str | None
+    text: str
+    created_at: float
+
+
+class Awaited(TypedDict):
+    messages: list[Message]
+    free: list[str]
+
+
 class Conflict(TypedDict):
     path: str
     sessions: list[str]
     namespaces: list[str]
     kind: Literal["same_checkout", "other_checkout", "unplaced"]
+    forecast: Verdict | None
 
 
 class Overlap(TypedDict):
@@ -78,6 +124,7 @@ class Status(TypedDict):
     peers: list[Peer]
     territory_conflicts: list[Conflict]
     intent_overlaps: list[Overlap]
+    claims: list[Claim]
     truncated: bool
     recent_events: list[Event]
     next: int

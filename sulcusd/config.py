@@ -13,6 +13,7 @@ Seconds = Annotated[float, Meta(gt=0, le=1e9)]
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 
 Durability = Literal["normal", "full"]
+GuardMode = Literal["warn", "once", "block"]
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -69,6 +70,12 @@ class Watcher(Section, frozen=True):
                 raise ValueError(f"the folder {folder!r} must be a path that starts with / or ~/")
 
 
+class Guard(Section, frozen=True):
+    mode: GuardMode = "once"
+    retry_seconds: Annotated[float, Meta(ge=0, le=60)] = 0.5
+    resting_seconds: Seconds = 900
+
+
 class Graph(Section, frozen=True):
     query_seconds: Seconds = 30
     max_in_flight: Count = 50
@@ -85,6 +92,7 @@ class Config(Section, frozen=True):
     intent: Intent = Intent()
     events: Events = Events()
     hook: Hook = Hook()
+    guard: Guard = Guard()
     graph: Graph = Graph()
     watcher: Watcher = Watcher()
 
@@ -106,8 +114,9 @@ def load(path: str) -> Config:
         raise SulcusError(errors.CONFIG_INVALID, f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
         reason = str(error).replace("`$.", "`")
-        if reason.endswith("at `durability`"):
-            reason += f". Use one of: {', '.join(get_args(Durability))}."
+        for key, choices in (("durability", Durability), ("guard.mode", GuardMode)):
+            if reason.endswith(f"at `{key}`"):
+                reason += f". Use one of: {', '.join(get_args(choices))}."
         raise SulcusError(errors.CONFIG_INVALID, f"{path}: {reason}") from error
 
 

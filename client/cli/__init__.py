@@ -5,7 +5,7 @@ import click
 from sulcusd import __version__
 from sulcusd.command import Commands, home_option
 
-from . import bus, demo, doctor, graph, install, mcp, memories
+from . import bus, claims, demo, doctor, forecast, graph, install, mcp, memories
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -15,9 +15,10 @@ def main() -> None:
     """See and use the bus that keeps coding agents aware of each other."""
 
 
-for _command in (bus.status, bus.heartbeat, bus.broadcast, bus.events, bus.subscriptions):
-    main.add_command(_command)
-for _command in (demo.demo, doctor.doctor, install.install, install.uninstall, mcp.mcp):
-    main.add_command(_command)
-for _command in (graph.cypher, graph.audit, graph.graph, memories.remember, memories.memories):
+for _command in (
+    *(bus.status, bus.heartbeat, bus.broadcast, bus.events, bus.subscriptions),
+    *(claims.claim, claims.release, claims.send, claims.wait, forecast.forecast),
+    *(graph.cypher, graph.audit, graph.graph, memories.remember, memories.memories),
+    *(demo.demo, doctor.doctor, install.install, install.uninstall, mcp.mcp),
+):
     main.add_command(_command)

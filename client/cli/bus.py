@@ -83,9 +83,9 @@ def heartbeat(
     """Say that a session is alive, and show its collisions."""
     client = connect(required_session(session_id), agent)
     if not fields["workspace_root"] and not fields["repository"]:
-        files = tuple(map(_as_typed, files))
+        files = tuple(map(as_typed, files))
     if released:
-        client.release(map(_as_typed, released))
+        client.release(map(as_typed, released))
     reply = client.heartbeat(files_touched=files, **fields)
     if as_json:
         echo_json(reply)
@@ -199,6 +199,6 @@ def required_session(session_id: str | None) -> str:
     raise click.UsageError("Name the session with --session ID, or set SULCUS_SESSION_ID.")
 
 
-def _as_typed(path: str) -> str:
+def as_typed(path: str) -> str:
     """A file in this directory is meant as such, wherever the session's root is."""
     return os.path.join(os.getcwd(), path) if os.path.lexists(path) else path

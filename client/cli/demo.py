@@ -17,10 +17,12 @@ from sulcusd.home import Home
 
 from ..client import Client
 
+_DENIED = "(denied)\n"
+
 
 @click.command()
 def demo() -> None:
-    """Show a collision, an overlap and a broadcast. It uses a scratch home, and leaves nothing behind."""
+    """Show the guards, a forecast, an overlap and a broadcast. It uses a scratch home, and leaves nothing behind."""
     if not shutil.which("git"):
         raise click.ClickException("The demo needs git on PATH.")
     # A daemon that is half started or half stopped would outlive us, so signals wait at those times.
@@ -60,15 +62,24 @@ def _play(home: Home, shop: Path, pid: int) -> None:
     _step("2. claude-b71c starts, and is asked for much the same thing.")
     second = _Agent(home, shop, "b71c04d8-92e3-4f5a-8a1b-6d0e3c9f7b25")
     second.show(second.prompt("Add a webhook signature check to checkout"), expect="[OVERLAP]")
-    _step("3. claude-b71c edits src/cart.py too.")
+    _step("3. claude-b71c goes to edit src/cart.py too. It is stopped once, before any harm.")
     second.show(second.edit("src/cart.py"), expect="[CONFLICT]")
-    _step("4. An agent in `billing` broadcasts a milestone. claude-3f2a hears it all at its next tool call.")
+    _step("4. It tries `git reset --hard`.")
+    second.show(second.run("git reset --hard"), expect="would destroy")
+    _step("5. An agent in `billing` broadcasts a milestone. claude-3f2a hears it all at its next tool call.")
     client = Client(home.path, agent="billing")
     client.broadcast("milestone", "Published the v2 header", "billing", "shop", ["proto/v2.proto"])
     first.show(first.edit("src/webhook.py"), expect="[milestone.reached]")
-    _step("5. Nothing is said twice.")
+    _step("6. Nothing is said twice.")
     first.show(first.edit("src/cart.py"), expect="")
-    _step("6. What you see with `sulcus status`:")
+    _step("7. claude-9d05 changes the same lines in another worktree. A trial merge shows what is coming.")
+    _git(shop, "worktree", "add", "-b", "discounts", str(worktree := shop.with_name("discounts")))
+    third = _Agent(home, worktree, "9d05e6f1-0a2b-4c3d-8e4f-5a6b7c8d9e0f")
+    told = third.edit("src/cart.py")
+    for _ in range(50):  # What is not ready in time comes with a later hook.
+        told = told if "will not merge" in told else third.run("true")
+    third.show(told, expect="will not merge")
+    _step("8. What you see with `sulcus status`:")
     display.show(display.status(client.status(), client.mode))
 
 
@@ -84,9 +95,16 @@ class _Agent:
 
     def edit(self, path: str) -> str:
         file = self._checkout / path
+        tool = {"tool_name": "Edit", "tool_input": {"file_path": str(file)}}
+        if (before := self._hook("PreToolUse", **tool)).startswith(_DENIED):
+            return before
         with file.open("a") as source:
             source.write(f"# edited by claude-{self._session_id[:4]}\n")
-        return self._hook("PostToolUse", tool_name="Edit", tool_input={"file_path": str(file)})
+        return "\n".join(filter(None, (before, self._hook("PostToolUse", **tool))))
+
+    def run(self, command: str) -> str:
+        """Only the hook before it: the command itself is not run."""
+        return self._hook("PreToolUse", tool_name="Bash", tool_input={"command": command})
 
     def show(self, told: str, expect: str) -> None:
         for line in (told or "(the hook prints nothing)").splitlines():
@@ -101,19 +119,25 @@ class _Agent:
         payload = {"session_id": self._session_id, "cwd": str(self._checkout), "hook_event_name": event, **fields}
         command = [sys.executable, program("sulcus-hook"), "claude", "--home", self._home.path]
         output = subprocess.run(command, input=json.dumps(payload), capture_output=True, text=True, check=True).stdout
-        return str(json.loads(output)["hookSpecificOutput"]["additionalContext"]) if output else ""
+        reply: dict[str, str] = json.loads(output)["hookSpecificOutput"] if output else {}
+        reason = reply.get("permissionDecisionReason")
+        return _DENIED + reason if reason else reply.get("additionalContext", "")
 
 
 def _make_repository(root: Path) -> Path:
     (root / "src").mkdir(parents=True)
     (root / "src/cart.py").write_text("def total(items):\n    return sum(items)\n")
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        _git(root, *arguments)
+    return root
+
+
+def _git(directory: Path, *arguments: str) -> None:
     # The user's git settings could sign commits, run hooks or point at another repository.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     git = ["git", "-c", "user.name=demo", "-c", "user.email=demo@example.com", "-c", "init.defaultBranch=main"]
-    for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
-        subprocess.run(git + arguments, cwd=root, env=environment, capture_output=True, check=True)
-    return root
+    subprocess.run([*git, *arguments], cwd=directory, env=environment, capture_output=True, check=True)
 
 
 def _step(text: str) -> None:

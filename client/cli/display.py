@@ -65,6 +65,8 @@ def status(state: types.Status, mode: types.Mode | None) -> RenderableType:
     if state["territory_conflicts"] or state["intent_overlaps"]:
         parts += ["", hazards(state, state["peers"])]
     parts += ["", _peers(state) if state["peers"] else line("No sessions. `sulcus demo` shows what would be here.")]
+    if state["claims"]:
+        parts += ["", line("Claims", "bold"), *map(claim, state["claims"])]
     if state["truncated"]:
         parts.append(line("There is more than fits here. Narrow it with --namespace.", "dim"))
     if state["recent_events"]:
@@ -80,15 +82,27 @@ def hazards(found: types.Status | types.Heartbeat, peers: list[types.Peer]) -> R
         return ", ".join(names.get(session, session) for session in sessions[:5]) + more
 
     return Group(
-        *(
-            line(f"CONFLICT {each['path']}: {who(each['sessions'])} ({_KINDS[each['kind']]})", "bold red")
-            for each in found["territory_conflicts"]
-        ),
+        *(_conflict(each, who(each["sessions"])) for each in found["territory_conflicts"]),
         *(
             line(f"OVERLAP {', '.join(each['terms'][:8])}: {who(each['sessions'])}", "yellow")
             for each in found["intent_overlaps"]
         ),
     )
+
+
+def _conflict(found: types.Conflict, who: str) -> Text:
+    about, forecast = _KINDS[found["kind"]], found["forecast"]
+    if forecast and forecast["verdict"] == "clean" and found["kind"] == "other_checkout":
+        return line(f"SHARED {found['path']}: {who} ({about}, merges cleanly)", "yellow")
+    if forecast and forecast["verdict"] == "conflict":
+        spans = ", ".join(f"{start}-{end}" for start, end in forecast["lines"][:5])
+        about += ", will not merge" + (f" at lines {spans}" if spans else "")
+    return line(f"CONFLICT {found['path']}: {who} ({about})", "bold red")
+
+
+def claim(held: types.Claim) -> Text:
+    why = f": {held['reason']}" if held["reason"] else ""
+    return line(f"{held['resource']} is claimed by {held['name']} for {age(held['expires_at'] - time.time())}{why}")
 
 
 def event(item: types.Event) -> Text:

@@ -43,6 +43,7 @@ class Relay:
         self._client_name = ""
         self._room = threading.BoundedSemaphore(limits.MCP_CALLS_AT_ONCE)
         self._writing = threading.Lock()
+        self._waiting: dict[str, threading.Event] = {}  # By request id; set when it is cancelled.
 
     def run(self) -> None:
         """Until the harness closes our input. What it has asked by then is still answered."""
@@ -54,6 +55,8 @@ class Relay:
             while line and not line.endswith(b"\n"):
                 line = sys.stdin.buffer.readline(1 << 20)
             self._fail(None, _INVALID_REQUEST, f"The message is over {limits.FRAME_BYTES >> 21} MiB. Send less.")
+        for cancelled in list(self._waiting.values()):
+            cancelled.set()
         deadline = time.monotonic() + limits.MCP_SECONDS
         for _ in range(limits.MCP_CALLS_AT_ONCE):
             self._room.acquire(timeout=max(0.0, deadline - time.monotonic()))
@@ -68,6 +71,9 @@ class Relay:
             return
         if not isinstance(message, dict):
             self._fail(None, _INVALID_REQUEST, "A message is one JSON object; batches are not supported.")
+        elif message.get("method") == "notifications/cancelled":
+            if cancelled := self._waiting.get(repr(_part(message, "params").get("requestId"))):
+                cancelled.set()
         elif "id" in message and "method" in message:
             params = _part(message, "params")
             if name := (_part(params, "clientInfo") or _part(_part(params, "_meta"), _CLIENT_INFO)).get("name"):
@@ -76,6 +82,8 @@ class Relay:
             if message["method"] == "initialize":
                 opening, self._opening = None, line
             if self._room.acquire(blocking=False):
+                if message["method"] == "tools/call" and params.get("name") == "wait":
+                    self._waiting[repr(message["id"])] = threading.Event()
                 threading.Thread(target=self._answer, args=(message, line, opening), daemon=True).start()
             else:
                 self._fail(message["id"], _INTERNAL_ERROR, "Too many calls at once. Try again.")
@@ -89,7 +97,9 @@ class Relay:
                 if _PROTOCOL_VERSION in meta:
                     result["resultType"] = "complete"
                 self._write(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}))
-            else:
+            elif (cancelled := self._waiting.get(repr(message["id"]))) is None or (
+                line := self._wait(message, meta, cancelled)
+            ):
                 fields = {"message": line, "opening": opening, "caller": self._caller(meta), "cwd": working_directory()}
                 self._write(self._upstream.relay(fields))
         except SulcusError as error:
@@ -99,7 +109,26 @@ class Relay:
             self._home.note("mcp", f"{type(error).__name__}: {error}")
             self._fail(message["id"], _INTERNAL_ERROR, f"sulcus failed. See {self._home.log}.")
         finally:
+            self._waiting.pop(repr(message["id"]), None)
             self._room.release()
+
+    def _wait(self, message: Fields, meta: Fields, cancelled: threading.Event) -> str:
+        """Do the waiting here, where a cancellation is seen, and return the call that is then answered at once."""
+        arguments = _part(_part(message, "params"), "arguments")
+        timeout = limits.MCP_WAIT_SECONDS if arguments.get("timeout") is None else arguments["timeout"]
+        if isinstance(timeout, int | float) and timeout > 0:
+            deadline = time.monotonic() + min(timeout, limits.MCP_WAIT_SECONDS)
+            with suppress(SulcusError):  # The call itself will report it.
+                session = self._upstream.operate("attend", self._caller(meta) | {"cwd": working_directory()})
+                while time.monotonic() < deadline and not cancelled.is_set():
+                    found = self._upstream.operate(
+                        "inbox", session | {"claims": arguments.get("claims") or [], "peek": True}
+                    )
+                    if found["messages"] or found["free"]:
+                        break
+                    cancelled.wait(limits.WAIT_POLL_SECONDS)
+            message["params"]["arguments"] = arguments | {"timeout": 0}
+        return "" if cancelled.is_set() else json.dumps(message)
 
     def _hook(self, arguments: Fields, meta: Fields) -> str:
         """Like the command hook, it says nothing unless it has news."""
@@ -109,7 +138,7 @@ class Relay:
                 raise SulcusError(errors.PERMISSION_DENIED, f"This MCP server was started by {harness}.")
             route = "mcp_hook" if self._harness() else "claimed_mcp_hook"
             fields = {"harness": harness, "payload": hook_route.payload(arguments, meta), "route": route}
-            return self._upstream.hook(fields | self._origin)
+            return str(self._upstream.hook(fields | self._origin))
         except Exception as error:
             self._home.note("hook", f"gave up: {getattr(error, 'code', type(error).__name__)}: {error}")
             return ""

@@ -31,9 +31,10 @@ def serve(home: Home, relay: socket.socket) -> None:
 
 
 def _answer(transport: Transport, method: str | None, params: Raw) -> bytes:
-    if method == "hook":
+    if method in ("hook", "attend", "inbox"):
         (fields,) = wire.decode(params)
-        return wire.encode(transport.call(method, fields, writes=True, timeout=fields["reply_by"] - time.time()))
+        left = fields.get("reply_by", fields["expires_at"]) - time.time()
+        return wire.encode(transport.call(method, fields, writes=True, timeout=left))
     if method == "mcp":
         import asyncio
 

@@ -22,28 +22,32 @@ class Upstream:
         self._daemon = _DaemonOnly(home, autostart=False, timeout=limits.MCP_SECONDS)
         self._stand_in = _StandIn(home, autostart=False, timeout=limits.MCP_SECONDS)
 
-    def hook(self, fields: dict[str, Any]) -> str:
+    def hook(self, fields: dict[str, Any]) -> Any:
         started = time.time()
         reply_by = started + limits.HOOK_SECONDS
         return self._call(
             "hook", fields | {"reply_by": reply_by - 0.05}, reply_by, started + limits.HOOK_EXPIRY_SECONDS
         )
 
-    def relay(self, fields: dict[str, Any]) -> str:
+    def relay(self, fields: dict[str, Any]) -> Any:
         deadline = time.time() + limits.MCP_SECONDS
         # A harness waits for the handshake, so a frozen daemon must not be given it.
         return self._call("mcp", fields, deadline, deadline, has_daemon=self._has_daemon())
 
+    def operate(self, method: str, fields: dict[str, Any]) -> Any:
+        deadline = time.time() + 2 * limits.HOOK_SECONDS
+        return self._call(method, fields, deadline, deadline)
+
     def _call(
         self, method: str, fields: dict[str, Any], deadline: float, expires_at: float, *, has_daemon: bool = True
-    ) -> str:
+    ) -> Any:
         fields |= {"idempotency_key": Transport.new_key(), "expires_at": expires_at}
         try:
             if has_daemon:
-                return str(self._daemon.call(method, fields, writes=True, timeout=deadline - time.time()))
+                return self._daemon.call(method, fields, writes=True, timeout=deadline - time.time())
         except _NoDaemon:
             pass
-        return str(self._stand_in.call(method, fields, writes=True, timeout=deadline - time.time()))
+        return self._stand_in.call(method, fields, writes=True, timeout=deadline - time.time())
 
     def _has_daemon(self) -> bool:
         """One that is being started is waited for. If that fails, as with a bad config, nothing waits again soon."""

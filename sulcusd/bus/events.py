@@ -9,6 +9,7 @@ from sulcusd.config import Events
 
 CONFLICT = "territory.conflict"
 OVERLAP = "intent.overlap"
+MESSAGE = "message.sent"
 GAP = "bus.gap"
 ALIASES = {
     "milestone": "milestone.reached",
@@ -29,11 +30,13 @@ class Page(NamedTuple):
 
 def audience(session: Session | None, namespace: str | None) -> Filter:
     if namespace is not None:
-        return lambda event: event.namespace == namespace or namespace in event.namespaces
+        return lambda event: (
+            event.origin != "message" and (event.namespace == namespace or namespace in event.namespaces)
+        )
     if session is not None:
         return lambda event: (
-            listens_to(session, event.namespace)
-            or session.session_id in event.sessions
+            session.session_id in event.sessions
+            or (event.origin != "message" and listens_to(session, event.namespace))
             or any(listens_to(session, involved) for involved in event.namespaces)
         )
     return lambda event: True

@@ -1,7 +1,7 @@
 """What the bus stores. These shapes are the store's format: add fields with defaults, and never rename one."""
 
-from collections.abc import Iterator, ValuesView
-from typing import Generic, Literal, TypeVar
+from collections.abc import Callable, Iterator, ValuesView
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
 
@@ -26,6 +26,7 @@ class Holding(Struct, array_like=True, gc=False):
     touched_at: float
     announced: tuple[tuple[str, float], ...] = ()  # The rivals, as (author, since), that its conflict events named.
     told: tuple[str, ...] = ()  # The rivals that its own session has been told of.
+    is_settled: bool = False  # What was changed has been committed or reverted.
 
 
 class Process(Struct, frozen=True, array_like=True, gc=False):
@@ -58,6 +59,9 @@ class Session(Struct, omit_defaults=True):
     meets: tuple[str, ...] = ()  # The peers that its intent overlapped when they were last compared.
     alerted: dict[str, float] = {}  # When an overlap event last named each peer.
     territory: list[Holding] = []  # Newest first.
+    prompts: int = 0  # These two only ever count up, so that a guard can tell what has happened since it spoke.
+    edits: int = 0
+    successor_id: str | None = None  # The conversation that took its place in the same terminal.
     process: Process | None = None  # The one that runs it.
     other_processes: tuple[Process, ...] = ()  # It was resumed in a second terminal while these still ran it.
     is_watched: bool = False  # That process is its own, so it is there for just as long as the process is.
@@ -68,6 +72,12 @@ class Session(Struct, omit_defaults=True):
         return process == self.process or process in self.other_processes
 
 
+class Denial(NamedTuple):
+    at: float
+    prompts: int  # The denied session's count, and its peers'.
+    edits: int
+
+
 class Told(Struct, omit_defaults=True):
     """What a session's model has been shown."""
 
@@ -75,6 +85,110 @@ class Told(Struct, omit_defaults=True):
     peers: dict[str, int] = {}  # A checksum of each peer's intent.
     overlaps: dict[str, tuple[int, float]] = {}  # A checksum of the shared terms, and when.
     memories: tuple[int, ...] = ()
+    denials: dict[str, Denial] = {}
+    warned: tuple[int, ...] = ()  # Checksums of what a guard has said.
+    notes: list[str] = []  # Lines that wait for a reply that reaches the model.
+
+
+class Authorship(NamedTuple):
+    at: float
+    is_certain: bool
+
+
+class Change(Struct, array_like=True, gc=False):
+    """An uncommitted change to one file."""
+
+    path: str
+    since: float
+    authors: dict[str, Authorship]
+    stamp: int  # The file as its last author left it,
+    head: str  # and the commit that it was last known to differ from.
+    checked: tuple[int, str] = (0, "")  # Both, when git was last asked.
+    noted: float = 0.0  # In real time, like a snapshot's.
+    is_real: bool = False  # It has been seen on disk.
+    is_from_shell: bool = False
+
+
+class Shard(Struct):
+    checkout: str
+    repository: str | None
+    changes: dict[str, Change]
+
+
+class Snapshot(Struct):
+    at: float  # In real time, like the file system's.
+    head: str
+    branch: str | None
+    dirty: dict[str, tuple[int, int]]  # Each file's stamp, and its checksum or 0.
+
+
+class ShellCall(Struct):
+    session_id: str
+    root: str
+    at: float
+    started: float  # In real time.
+    before: Snapshot | None
+    stashes: list[str]
+
+
+class Window(NamedTuple):
+    session_id: str
+    at: float
+    start: float
+    end: float
+
+
+class Blindness(Struct):
+    """The commands whose effect git did not show in time. A file that changed during one has an unknown author."""
+
+    windows: list[Window]
+    misses: int = 0
+    missed_at: float = 0.0
+
+
+class Stash(Struct):
+    session_id: str
+    at: float
+
+
+class Verdict(Struct):
+    """What merging one file of two checkouts would give."""
+
+    signature: int  # Of both files and both heads.
+    verdict: Literal["clean", "conflict", "one-sided", "late", "unknown"]
+    lines: tuple[tuple[int, int], ...] = ()
+    reason: str = ""
+    theirs: str = ""
+    at: float = 0.0
+
+
+class Resource(Struct, frozen=True, array_like=True):
+    text: str  # A name, or a path or glob in the repository.
+    repository: str | None
+    folds: bool = False
+    is_name: bool = False
+
+
+class Claim(Struct, frozen=True):
+    resource: Resource
+    reason: str
+    expires_at: float
+
+
+class Claimed(Struct):
+    claims: list[Claim]
+
+
+class Message(Struct, frozen=True):
+    id: int
+    sender: str
+    session_id: str | None
+    text: str
+    created_at: float
+
+
+class Inbox(Struct):
+    messages: list[Message]
 
 
 class NamespaceOwner(Struct):
@@ -107,7 +221,7 @@ class Event(Struct, frozen=True, gc=False):
     summary: str
     files_touched: tuple[str, ...]
     created_at: float
-    origin: str  # "broadcast" for what a caller said, "bus" for what the bus detected.
+    origin: str  # "broadcast" for what a caller said, "bus" for what the bus detected, or "message".
     source_namespace: str
     sessions: tuple[str, ...] = ()
     namespaces: tuple[str, ...] = ()
@@ -134,6 +248,7 @@ class Changes:
     def __init__(self) -> None:
         self.keys: dict[tuple[str, str], None] = {}
         self.count = 0
+        self.tables: dict[str, Table[Any]] = {}
 
     def add(self, kind: str, key: str) -> None:
         self.keys[kind, key] = None
@@ -149,6 +264,7 @@ class Table(Generic[R]):
         self.rows: dict[str, R] = {}
         self.get = self.rows.get
         self._changes = changes
+        changes.tables[kind] = self
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.rows)
@@ -163,3 +279,7 @@ class Table(Generic[R]):
     def drop(self, key: str) -> None:
         if self.rows.pop(key, None) is not None:
             self._changes.add(self.kind, key)
+
+    def drop_where(self, condition: Callable[[R], bool]) -> None:
+        for key in [key for key, record in self.rows.items() if condition(record)]:
+            self.drop(key)

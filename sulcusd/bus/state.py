@@ -1,5 +1,6 @@
 """One tenant's bus, and every transition of it. A transition refuses before it changes anything, or not at all."""
 
+import zlib
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,6 +9,7 @@ from msgspec import Struct
 
 from sulcusd import errors, limits
 from sulcusd.bus import events, namespaces, presence
+from sulcusd.bus.claims import Claims
 from sulcusd.bus.events import Ring
 from sulcusd.bus.intent import Intents, Overlap
 from sulcusd.bus.namespaces import Project
@@ -16,6 +18,7 @@ from sulcusd.bus.records import (
     Event,
     File,
     Holding,
+    Inbox,
     NamespaceOwner,
     Process,
     Pruned,
@@ -26,6 +29,7 @@ from sulcusd.bus.records import (
     Told,
 )
 from sulcusd.bus.territory import Territory, is_same
+from sulcusd.bus.work import Work
 from sulcusd.config import Config
 from sulcusd.errors import SulcusError
 
@@ -79,13 +83,15 @@ class Bus:
         self.owners = Table("namespace", NamespaceOwner, self.changes)
         self.pruned = Table("pruned", Pruned, self.changes)
         self.sightings = Table("sighting", Sighting, self.changes)
-        tables: list[Table[Any]] = [self.sessions, self.told, self.owners, self.pruned, self.sightings]
-        self.tables = {table.kind: table for table in tables}
+        self.inboxes = Table("inbox", Inbox, self.changes)
+        self.tables = self.changes.tables
         self.refreshed: dict[str, float] = {}  # Changes to `last_seen` alone, which may be saved later.
         self.active: OrderedDict[str, Session] = OrderedDict()  # Not offline, least recently seen first.
         self.watched: dict[str, Session] = {}  # The active ones that their process keeps alive,
         self._timed: OrderedDict[str, Session] = OrderedDict()  # and those that silence ends.
-        self.territory = Territory()
+        self.work = Work(self.changes)
+        self.claims = Claims(self.changes, self.active)
+        self.territory = Territory(self.work.is_hazard)
         self.intents = Intents(config.intent)
         self.ring = Ring(config.events, 0, Pruned(), ())
         self._names: set[str] = set()
@@ -93,6 +99,7 @@ class Bus:
     def restore(self, last_event_id: int, stored: Iterable[Event], last_seen: dict[str, float], now: float) -> None:
         """Index the tables, once they have been filled from the store."""
         self.ring = Ring(self.config.events, last_event_id, self._last_pruning(), stored)
+        self.work.restore()
         holders = []
         for session in self.sessions.values():
             session.last_seen = max(session.last_seen, last_seen.get(session.session_id, 0.0))
@@ -144,8 +151,10 @@ class Bus:
 
         self._activate(session)
         if waking:
+            self.claims.table.drop(session.session_id)  # Others were free to take them meanwhile.
             for holding in session.territory:
                 self.territory.add(session, holding)
+        session.edits += bool(beat.files)
         joined = self._touch(session, beat.files, now)
         for holding in reversed(session.territory) if waking else joined:
             self._announce_conflict(session, holding, now)
@@ -171,7 +180,47 @@ class Bus:
             self._suspend(ending)
             ending.status = "offline"
             ending.territory, ending.is_watched = [], False
+            self.work.end_calls(ending.session_id)
+            self.claims.table.drop(ending.session_id)
             self.sessions.put(ending.session_id, ending)
+
+    def heir(self, session_id: str) -> Session | None:
+        """The session or, if it has gone, the parent or later conversation that carries on its work."""
+        session = self.sessions.get(session_id)
+        for _ in range(100):
+            is_gone = session and (session.status == "offline" or session.is_displaced)
+            if not (
+                session and is_gone and (heir := self.sessions.get(session.successor_id or session.parent_id or ""))
+            ):
+                break
+            session = heir
+        return session
+
+    def settle(self, file: File) -> None:
+        """The file's changes in its checkout have been committed or reverted."""
+        self.work.drop(file)
+        for session, holding in self.territory.holders(file):
+            holding.is_settled = True
+            self.sessions.put(session.session_id, session)
+
+    def hold_again(self, session: Session, file: File, now: float) -> None:
+        if not any(is_same(held.file, file) for held in session.territory):
+            self._announce_conflict(session, self._touch(session, [file], now)[0], now)
+            self.sessions.put(session.session_id, session)
+
+    def told_of(self, session: Session) -> Told:
+        return self.told.get(session.session_id) or Told(session.first_event_id)
+
+    def has_noted(self, session: Session, key: str) -> bool:
+        return zlib.crc32(key.encode()) in self.told_of(session).warned
+
+    def note(self, session: Session, key: str, line: str | None) -> None:
+        """Have the line told with the session's next news, unless this was said before. None if it is being said."""
+        if not self.has_noted(session, key):
+            told = self.told_of(session)
+            told.warned = (zlib.crc32(key.encode()), *told.warned)[: limits.WARNINGS_KEPT]
+            told.notes = [*told.notes, line][-limits.WARNINGS_KEPT :] if line else told.notes
+            self.told.put(session.session_id, told)
 
     def withdraw_prompt(self, session: Session) -> None:
         if session.intent_from_prompt and session.intent:
@@ -202,7 +251,7 @@ class Bus:
     def hand_over(self, subagent: Session, parent: Session) -> None:
         """A finished subagent's edits are still its parent's work in progress."""
         inherited = [
-            Holding(held.file, held.author, held.since, held.touched_at, held.announced)
+            Holding(held.file, held.author, held.since, held.touched_at, held.announced, (), held.is_settled)
             for held in subagent.territory
             if not any(is_same(held.file, own.file) for own in parent.territory)
         ]
@@ -253,13 +302,16 @@ class Bus:
         return True
 
     def _prune_sessions(self, now: float) -> None:
+        count = len(self.sessions.rows)
         for session in list(self.sessions.values()):
             if now - session.last_seen > self.config.presence.prune_seconds:
                 self._suspend(session)
                 self._names.discard(session.name)
                 self.refreshed.pop(session.session_id, None)
                 self.sessions.drop(session.session_id)
-                self.told.drop(session.session_id)
+                for table in (self.told, self.inboxes, self.claims.table):
+                    table.drop(session.session_id)
+        self.work.prune(self.sessions.rows, now, has_lost_sessions=len(self.sessions.rows) < count)
         in_use = {name for session in self.sessions.values() for name in (session.namespace, *session.subscribed)}
         for name in set(self.owners) - in_use - {event.source_namespace for event in self.ring}:
             self.owners.drop(name)
@@ -341,6 +393,10 @@ class Bus:
             for position, holding in enumerate(session.territory):
                 if is_same(holding.file, file):
                     del session.territory[position]
+                    if holding.is_settled:
+                        holding.is_settled, holding.since = False, now
+                        holding.told = tuple(key for key in holding.told if not key.startswith("same_checkout"))
+                        joined.append(holding)
                     holding.touched_at = now
                     holding.file = File(holding.file.path, file.repository, file.checkout, file.folds)
                     break
@@ -357,7 +413,7 @@ class Bus:
             self.territory.remove(session, session.territory.pop())
 
     def _announce_conflict(self, session: Session, holding: Holding, now: float) -> None:
-        rivals = self.territory.rivals(session, holding.file)
+        rivals = self.territory.rivals(session, holding)
         own = (holding.author, holding.since)
         fresh = [
             (held.author, held.since)

@@ -1,7 +1,7 @@
 """Which sessions hold which files. Only sessions that are not offline are indexed."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Literal
 
@@ -42,7 +42,8 @@ def _same_path(one: File, other: File) -> bool:
 
 
 class Territory:
-    def __init__(self) -> None:
+    def __init__(self, is_hazard: Callable[[Holding, Holding], bool]) -> None:
+        self._is_hazard = is_hazard
         # By folded path, then repository, in order of arrival.
         self._holders: dict[str, dict[str | None, dict[tuple[str, str], Holder]]] = {}
         # By session, its holdings that someone else may hold too. Most have none, and cost a heartbeat nothing.
@@ -97,18 +98,40 @@ class Territory:
                 self.add(session, held)
         return [session for (session, _), _ in renamed]
 
-    def rivals(self, session: Session, file: File) -> list[Holder]:
-        """The other holders of this file, latest arrival first, capped so that a crowd costs no more than a few."""
-        return list(islice(self._rivals(session, file), limits.RIVALS_PER_FILE))
+    def holders(self, file: File) -> list[Holder]:
+        """Those of this very file, in its checkout."""
+        group = self._holders.get(fold(file.path), {}).get(file.repository, {}).values()
+        return [
+            holder for holder in group if holder[1].file.checkout == file.checkout and is_same(holder[1].file, file)
+        ]
 
-    def conflicts_of(self, session: Session) -> Iterator[tuple[Holding, list[Holder]]]:
+    def rivals(self, session: Session, own: Holding, *, with_ended: bool = False) -> list[Holder]:
+        """The other holders of this file, latest arrival first, capped so that a crowd costs no more than a few."""
+        found = islice(self._rivals(session, own.file), 5 * limits.RIVALS_PER_FILE)
+        return list(
+            islice((each for each in found if with_ended or self._is_hazard(own, each[1])), limits.RIVALS_PER_FILE)
+        )
+
+    def conflicts_of(self, session: Session, *, with_ended: bool = False) -> Iterator[tuple[Holding, list[Holder]]]:
         if session.session_id in self._crowded:
             for holding in session.territory:
-                if rivals := self.rivals(session, holding.file):
+                if rivals := self.rivals(session, holding, with_ended=with_ended):
                     yield holding, rivals
 
-    def conflicts(self) -> Iterator[list[Holder]]:
+    def conflicts(self, *, with_ended: bool = False) -> Iterator[list[Holder]]:
         """Each file's holders, in order of arrival, where at least two of them are rivals."""
+        for holders in self._contested():
+            if not with_ended and any(holding.is_settled for _, holding in holders):
+                latest = holders[-limits.STATUS_SESSIONS_PER_CONFLICT :]
+                holders = [
+                    (one, own)
+                    for one, own in holders
+                    if any(are_rivals(one, other) and self._is_hazard(own, held) for other, held in latest)
+                ]
+            if holders:
+                yield holders
+
+    def _contested(self) -> Iterator[list[Holder]]:
         for by_repository in self._holders.values():
             if _lone_holder(by_repository) is not None:
                 continue

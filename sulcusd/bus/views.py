@@ -6,7 +6,7 @@ from typing import Any
 
 from sulcusd import limits
 from sulcusd.bus.presence import listens_to, may_read_intent, share_project
-from sulcusd.bus.records import Session
+from sulcusd.bus.records import Claim, File, Session
 from sulcusd.bus.state import Bus
 from sulcusd.bus.territory import Holder, Kind, is_rival, kind
 
@@ -39,7 +39,7 @@ def own_hazards(bus: Bus, session: Session) -> View:
     conflicts = []
     for holding, rivals in bus.territory.conflicts_of(session):
         worst = min((kind(holding.file, held.file) for _, held in rivals), key=_SEVERITY.index)
-        conflicts.append(_conflict([(session, holding), *rivals], worst))
+        conflicts.append(_conflict(bus, [(session, holding), *rivals], worst))
     return {
         "territory_conflicts": conflicts,
         "intent_overlaps": [_overlap(session, other, terms) for other, terms in bus.intents.overlaps_of(session)],
@@ -53,7 +53,7 @@ def status(bus: Bus, reader: Session | None, namespace: str | None, include_offl
         return reader is None or listens_to(reader, session.namespace) or share_project(reader, session)
 
     conflicts = (
-        _conflict(holders[-limits.STATUS_SESSIONS_PER_CONFLICT :], _worst_kind(holders))
+        _conflict(bus, holders[-limits.STATUS_SESSIONS_PER_CONFLICT :], _worst_kind(holders))
         for holders in bus.territory.conflicts()
         if any(in_scope(session) for session, _ in holders)
     )
@@ -77,12 +77,38 @@ def status(bus: Bus, reader: Session | None, namespace: str | None, include_offl
         "peers": [peer(bus, session, now, reader) for session in sessions[: limits.STATUS_PEERS]],
         "territory_conflicts": sorted(hazards[0][: limits.STATUS_HAZARDS], key=lambda c: (c["path"], c["sessions"])),
         "intent_overlaps": sorted(hazards[1][: limits.STATUS_HAZARDS], key=lambda overlap: overlap["sessions"]),
+        "claims": [
+            claim(*held) for held in islice((h for h in bus.claims.held(now) if in_scope(h[0])), limits.STATUS_HAZARDS)
+        ],
         "truncated": len(sessions) > limits.STATUS_PEERS or max(map(len, hazards)) > limits.STATUS_HAZARDS,
     }
 
 
-def _conflict(holders: list[Holder], worst: Kind) -> View:
-    return {"path": holders[0][1].file.path, **_parties(session for session, _ in holders), "kind": worst}
+def claim(holder: Session, held: Claim) -> View:
+    return {
+        "resource": held.resource.text,
+        "session_id": holder.session_id,
+        "name": holder.name,
+        "namespace": holder.namespace,
+        "reason": held.reason,
+        "expires_at": held.expires_at,
+    }
+
+
+def _conflict(bus: Bus, holders: list[Holder], worst: Kind) -> View:
+    first = holders[0][1].file
+    parties = _parties(session for session, _ in holders)
+    return {"path": first.path, **parties, "kind": worst, "forecast": _forecast(bus, first, holders[1:])}
+
+
+def _forecast(bus: Bus, first: File, others: list[Holder]) -> View | None:
+    """The worst that is known."""
+    if not bus.work.verdicts.rows:
+        return None
+    found = (bus.work.verdict(first, held.file) for _, held in others[: limits.RIVALS_PER_FILE])
+    verdicts = [verdict for verdict in found if verdict and verdict.verdict in ("clean", "conflict")]
+    worst = max(verdicts, key=lambda verdict: verdict.verdict == "conflict", default=None)
+    return {"verdict": worst.verdict, "lines": worst.lines} if worst else None
 
 
 def _overlap(one: Session, other: Session, terms: list[str]) -> View:

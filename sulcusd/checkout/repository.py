@@ -25,6 +25,19 @@ class Checkout(NamedTuple):
         kind, _, name = _read(f"{self.git_dir}/HEAD").strip().partition("ref: refs/heads/")
         return None if kind or name in ("", ".invalid") else text(name)  # A reftable's HEAD is a placeholder.
 
+    @property
+    def head(self) -> str:
+        """The commit's id or, where git keeps that in a form that only it reads, something that changes with it."""
+        content = _read(f"{self.git_dir}/HEAD").strip()
+        kind, _, ref = content.partition("ref: ")
+        if kind:
+            return text(content[:64])
+        if loose := _read(f"{self.common_dir}/{ref}").strip():
+            return text(loose[:64])
+        before, is_packed, _ = _read(f"{self.common_dir}/packed-refs").partition(f" {ref}\n")
+        tables = f"{self.common_dir}/reftable/tables.list"
+        return text(before.rpartition("\n")[2][:64]) if is_packed else f"{text(ref[:200])} {_stamp(tables)}"
+
 
 def find_checkout(real_path: str) -> Checkout | None:
     """The innermost checkout that holds the path, which need not exist."""

@@ -114,6 +114,8 @@ class GraphWriter:
             gc.disable()
             try:
                 self._execute(batch, quick=False)
+            except asyncio.CancelledError:
+                pass  # The daemon is stopping.
             finally:
                 gc.enable()
 

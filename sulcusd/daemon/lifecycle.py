@@ -137,6 +137,7 @@ class _Daemon:
             self._engine = Engine(home, settings, self._clock, verify=True)
             stack.callback(self._engine.close)
             self._engine.load()
+            self._engine.patience = limits.FORECAST_PATIENCE_SECONDS
             self._syncer = Syncer(home)
             self._syncer.start()
             stack.callback(self._syncer.stop)

@@ -49,9 +49,14 @@ def release(call: Call, p: params.Release) -> Result:
         if not any(is_same(held.file, file) for held in released)
     }
     released += [held for held in session.territory if held.file.path in as_listed and held not in released]
+    freed = []
+    if call.bus.claims.table.get(p.session_id):
+        from sulcusd.engine.claim_handlers import resources
+
+        freed = call.bus.claims.free(session, resources(call, p.resources, _root(session, p.cwd), session.repository))
     call.bus.release(session, released)
     return {
-        "released": [held.file.path for held in released],
+        "released": list(dict.fromkeys([*(held.file.path for held in released), *(each.text for each in freed)])),
         "files_touched": [held.file.path for held in session.territory],
     }
 
@@ -100,6 +105,10 @@ def broadcast(call: Call, p: params.Broadcast) -> Result:
 def status(call: Call, p: params.BusStatus) -> Result:
     bus = call.bus
     limit = min(limits.STATUS_EVENTS if p.limit is None else p.limit, bus.config.events.page_size)
+    if any(bus.territory.conflicts(with_ended=True)):
+        from sulcusd.engine import review
+
+        review.all_conflicts(call)
     wanted = audience(call, p)
     if p.since_id is None:
         page = ring.Page(bus.ring.newest(limit, wanted), bus.ring.last_id, more=False, gap=False)

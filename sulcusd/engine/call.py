@@ -13,7 +13,7 @@ from sulcusd.home import Home
 
 if TYPE_CHECKING:
     from sulcusd.bus.state import Bus
-    from sulcusd.engine.recall import Recall
+    from sulcusd.engine.dispatcher import Engine
 
 T = TypeVar("T")
 Clock = Callable[[], float]
@@ -76,7 +76,10 @@ class Facts:
         self._facts = request.facts
 
     def fact(self, key: Hashable, find: Callable[[], T], *, slow: bool) -> T:
-        """Something from outside the store. A handler asks for all of these before it changes anything."""
+        """Something from outside the store. If it is slow, the handler is run again from its start.
+
+        So whatever the handler has changed by then must come out the same when it is done twice.
+        """
         if key not in self._facts:
             if slow:
                 raise Slow(key, find)
@@ -86,24 +89,28 @@ class Facts:
             raise found.error
         return found
 
+    def is_first(self, key: Hashable) -> bool:
+        """True in only one of a request's runs."""
+        was_run, self._facts[key] = key in self._facts, None
+        return not was_run
+
 
 class Call(Facts):
     """What a handler of the bus is given."""
 
-    __slots__ = ("_slow_mounts", "bus", "recall")
+    __slots__ = ("bus", "engine")
 
-    def __init__(
-        self, request: Request, bus: "Bus", now: float, slow_mounts: tuple[str, ...], recall: "Recall"
-    ) -> None:
+    def __init__(self, request: Request, bus: "Bus", now: float, engine: "Engine") -> None:
         super().__init__(request, now)
         self.bus = bus
-        self.recall = recall
-        self._slow_mounts = slow_mounts
+        self.engine = engine
 
     def look(self, key: Hashable, find: Callable[[], T], paths: Iterable[str | None]) -> T:
         """A fact found on the file system at these paths."""
         looked_at = [f"{path}/" for path in paths if path]
-        slow = len(looked_at) > limits.INLINE_PATHS or any(path.startswith(self._slow_mounts) for path in looked_at)
+        slow = len(looked_at) > limits.INLINE_PATHS or any(
+            path.startswith(self.engine.slow_mounts) for path in looked_at
+        )
         return self.fact(key, find, slow=slow)
 
 

@@ -27,11 +27,12 @@ class Engine:
     def __init__(self, home: Home, config: Config, clock: Clock, *, verify: bool = False) -> None:
         self.clock = clock
         self.slow_mounts: tuple[str, ...] = ()
+        self.patience = 0.0  # How long work may go on after its request, for a later one to find.
         self.commits = 0
-        self._home = home
+        self.home = home
         self._store = BusStore(home.store, config.durability, verify=verify)
         self._tenants = Tenants(self._store, config)
-        self._recall = Recall(home)
+        self.recall = Recall(home)
 
     @property
     def config(self) -> Config:
@@ -43,15 +44,13 @@ class Engine:
         self._tenants.forget()
 
     def close(self) -> None:
-        self._recall.close()
+        self.recall.close()
         self._store.close()
 
     def view(self, caller: Caller) -> Call:
         """For a door that reads outside a request, as a stream does."""
         now = self.clock()
-        return Call(
-            Request("", b"", caller), self._tenants.bus(caller.tenant, now), now, self.slow_mounts, self._recall
-        )
+        return Call(Request("", b"", caller), self._tenants.bus(caller.tenant, now), now, self)
 
     def execute(self, batch: list[Request], *, snapshot: bool = False) -> None:
         """Run the requests in order under one commit. With `snapshot`, nothing is left in memory alone."""
@@ -140,9 +139,7 @@ class Engine:
             now = self.clock()
             bus = self._tenants.bus(tenant, now)
             before = bus.changes.count
-            request.outcome = wire.encode(
-                operation.handler(Call(request, bus, now, self.slow_mounts, self._recall), params)
-            )
+            request.outcome = wire.encode(operation.handler(Call(request, bus, now, self), params))
             if bus.changes.count != before:
                 if key:
                     receipts[tenant, key] = (expires_at, request.outcome)
@@ -160,7 +157,7 @@ class Engine:
             raise _Spoiled(request)
 
     def internal_error(self, request: Request, error: Exception) -> SulcusError:
-        return internal_error(self._home, request, error)
+        return internal_error(self.home, request, error)
 
     def _receipt(self, tenant: str, key: str, pending: Receipts) -> bytes | None:
         if (tenant, key) in pending:

@@ -36,11 +36,46 @@ def hook(call: Call, p: params.Hook) -> str:
     recalled = recall.for_action(call, action) if action.delivers else []
     session, is_prompt = _apply(call, p, action)
     call.bus.sight(action.harness, p.route.removeprefix("claimed_"), call.now)
+    if session is None:
+        return ""
+    adapter = adapters.ADAPTERS[action.harness]
+    left = limits.GIT_SECONDS if p.reply_by is None else p.reply_by - time.time() - limits.GIT_MARGIN_SECONDS
+    deadline = call.fact("deadline", lambda: time.monotonic() + left, slow=False)
+    if reason := _follow_work(call, action, session, deadline):
+        return adapter.deny(action, reason)
+    if action.delivers and any(call.bus.territory.conflicts_of(session, with_ended=True)):
+        from sulcusd.engine import review
+
+        review.own_conflicts(call, session, deadline)
     # A hook that has given up prints nothing, so what it would have said must wait for the next one.
-    if session is None or not action.delivers or (p.reply_by is not None and time.time() > p.reply_by):
+    if not action.delivers or (p.reply_by is not None and time.time() > p.reply_by):
         return ""
     block = take_news(call.bus, session, call.now, recalled, with_peers=is_prompt)
-    return adapters.ADAPTERS[action.harness].reply(action, block) if block else ""
+    return adapter.reply(action, block) if block else ""
+
+
+def _follow_work(call: Call, action: Action, session: Session, deadline: float) -> str | None:
+    """Record what a tool has changed, or give the reason to deny what it is about to."""
+    if action.moment == "before_tool" and (action.will_write or action.command is not None):
+        from sulcusd.engine import guards
+
+        return (guards.before_edit if action.will_write else guards.before_command)(call, action, session, deadline)
+    if action.moment == "after_tool" and (action.written or action.command is not None):
+        from sulcusd.engine import unsaved
+
+        if not action.written:
+            unsaved.close_call(call, action, session, deadline)
+        elif seen := call.fact("surroundings", lambda: _look_around(action, call.bus.config.hook), slow=False):
+            unsaved.note_edits(call, session, seen[1])
+        started = call.fact("started", lambda: call.now, slow=False)
+        touched = [held.file for held in session.territory if held.touched_at >= started]
+        if any(character.isdigit() for file in touched for character in file.path):
+            from sulcusd.engine import review
+
+            review.sequence_numbers(call, session, touched, deadline)
+    elif action.moment in ("prompt", "stop"):
+        call.bus.work.end_calls(session.session_id)
+    return None
 
 
 def sightings(call: Call, p: params.Params) -> dict[str, object]:
@@ -80,10 +115,15 @@ def _apply(call: Call, p: params.Hook, action: Action) -> tuple[Session | None, 
         _join_parent(call, p, action, beat, is_new=known is None)
     elif action.moment in ("start", "prompt") or not known or known.session_id not in bus.active:
         hosts.bind(call, p, beat, action.switch if action.moment == "start" else None)
-    if is_prompt and known and known.status != "idle":
+    is_new_prompt = is_prompt and call.is_first("prompt")
+    if is_new_prompt and known and known.status != "idle":
         for subagent in [each for each in bus.watched.values() if each.parent_id == session_id]:
             bus.unwatch(subagent)  # The turn was interrupted, and a subagent then never says that it has ended.
-    return bus.heartbeat(beat, call.now), is_prompt
+    session = bus.heartbeat(beat, call.now)
+    if is_new_prompt:
+        session.prompts += 1
+        bus.sessions.put(session_id, session)
+    return session, is_prompt
 
 
 def _look_around(action: Action, rules: Hook) -> tuple[placement.Site | None, list[File]] | None:

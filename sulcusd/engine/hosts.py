@@ -48,6 +48,15 @@ def bind(call: Call, p: FromProcess, beat: Beat, switch: str | None) -> None:
         here = [other for other in others if other.status == "idle" and other.workspace_root == beat.workspace_root]
         if here:
             bus.displace(here[-1])
+    if switch == "clear" and bus.sessions.get(beat.session_id) is None:
+        gone = [each for each in bus.sessions.values() if each.process == host.process and each.parent_id is None]
+        gone = [each for each in gone if (each.status == "offline" or each.is_displaced) and not each.successor_id]
+        if cleared := max(gone, key=lambda each: (each.is_displaced, each.last_seen), default=None):
+            cleared.successor_id = beat.session_id  # What it left uncommitted is no stranger's work.
+            bus.sessions.put(cleared.session_id, cleared)
+            if unread := bus.inboxes.get(cleared.session_id):
+                bus.inboxes.put(beat.session_id, unread)
+                bus.inboxes.drop(cleared.session_id)
 
 
 def check_belongs(call: Call, p: FromProcess, harness: str, session_id: str, *, is_claimed: bool = False) -> None:

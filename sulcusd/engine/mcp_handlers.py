@@ -1,12 +1,13 @@
 """What surrounds each call of an MCP tool: finding the session that makes it, and what that has not been told."""
 
 import posixpath
+import time
 
 from sulcusd import errors, limits
 from sulcusd.bus.records import Session
 from sulcusd.bus.state import Beat
 from sulcusd.checkout.exclusion import is_excluded
-from sulcusd.engine import hosts, params, recall
+from sulcusd.engine import hosts, params, recall, review
 from sulcusd.engine.bus_handlers import beat_at
 from sulcusd.engine.call import Call
 from sulcusd.errors import SulcusError
@@ -46,6 +47,8 @@ def attend(call: Call, p: params.Attend) -> dict[str, str | None]:
 
 def news(call: Call, p: params.News) -> str:
     session = call.bus.sessions.get(p.session_id)
+    if session:
+        review.own_conflicts(call, session, time.monotonic() + limits.GIT_SECONDS)
     return (
         take_news(call.bus, session, call.now, recall.for_session(call, session), with_peers=False) if session else ""
     )

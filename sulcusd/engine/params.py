@@ -147,3 +147,33 @@ class GraphSync(Params, kw_only=True):
     directory: Path | None = None
     paths: Paths | None = None
     after: Path | None = None
+
+
+Resources = Annotated[list[Path], Meta(max_length=limits.CLAIMS_PER_SESSION)]
+
+
+class Claim(Params, kw_only=True):
+    session_id: Name
+    resources: Annotated[list[Path], Meta(min_length=1, max_length=limits.CLAIMS_PER_SESSION)]
+    ttl: Annotated[float, Meta(gt=0, le=limits.CLAIM_SECONDS)] = 1800
+    reason: Annotated[str, Meta(max_length=limits.INTENT_CHARS)] = ""
+
+
+class Claims(Authored, kw_only=True):
+    paths: Paths
+    ancestor_pids: list[Pid] = []
+
+
+class Send(Authored, kw_only=True):
+    to: Name
+    text: Annotated[str, Meta(max_length=limits.MESSAGE_CHARS)]
+
+
+class Inbox(Params, kw_only=True):
+    session_id: Name
+    claims: Resources = []
+    peek: bool = False
+
+
+class Forecast(Params, kw_only=True):
+    checkouts: Resources | None = None

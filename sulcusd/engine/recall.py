@@ -58,7 +58,7 @@ def for_action(call: Call, action: "Action") -> list[Memory]:
     # Some harnesses read only through the shell, so a file that a command names counts as touched.
     words = re.findall(r"[\w@+./-]+", (action.command or "")[:_COMMAND_CHARS])
     paths = [*action.written, *action.will_write, *action.read, *words]
-    if not (paths or action.prompt) or not call.recall.has_graph:
+    if not (paths or action.prompt) or not call.engine.recall.has_graph:
         return []
     from sulcusd.graph.memories import file_name
 
@@ -79,7 +79,7 @@ def for_action(call: Call, action: "Action") -> list[Memory]:
 
 def for_session(call: Call, session: Session) -> list[Memory]:
     """For one that has no hooks, what it has declared stands for what it touches and is asked."""
-    if not call.recall.has_graph:
+    if not call.engine.recall.has_graph:
         return []
     files = [holding.file for holding in session.territory]
     named = _on_files_named(call, session.session_id, [file.path for file in files])
@@ -94,7 +94,7 @@ def _on_files_named(call: Call, session_id: str, paths: Iterable[str]) -> list[M
     from sulcusd.graph import memories
 
     names = set(map(memories.file_name, paths))
-    found = call.recall.read(lambda db: memories.on_files_named(db, call.caller.tenant, names)) if names else []
+    found = call.engine.recall.read(lambda db: memories.on_files_named(db, call.caller.tenant, names)) if names else []
     return _new(call, session_id, found)
 
 
@@ -106,7 +106,9 @@ def _matching(call: Call, session_id: str, repositories: list[str], text: str) -
     def search(db: apsw.Connection) -> list[Memory]:
         return memories.matching(db, call.caller.tenant, repositories, text[:_PROMPT_CHARS], told)
 
-    return _new(call, session_id, call.fact("matching memories", lambda: call.recall.read_apart(search), slow=True))
+    return _new(
+        call, session_id, call.fact("matching memories", lambda: call.engine.recall.read_apart(search), slow=True)
+    )
 
 
 def _new(call: Call, session_id: str, found: list[Memory]) -> list[Memory]:

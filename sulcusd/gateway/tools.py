@@ -3,6 +3,7 @@
 Every word of these definitions is paid for in each conversation.
 """
 
+import asyncio
 import json
 import posixpath
 import time
@@ -63,6 +64,7 @@ async def _status(visit: Visit, a: Status) -> object:
             kind: [hazard | {"sessions": [names.get(one, one) for one in hazard["sessions"]]} for hazard in found[kind]]
             for kind in ("territory_conflicts", "intent_overlaps")
         },
+        "claims": [_pick(claim, ("resource", "name", "reason")) for claim in found["claims"]] or None,
         "recent_events": [
             _pick(event, ("origin", "event_type", "agent_label", "summary")) for event in found["recent_events"]
         ]
@@ -140,6 +142,51 @@ async def _remember(visit: Visit, a: Remember) -> object:
     return _pick(await visit("remember", text=a.text, file=a.file), ("id", "file"))
 
 
+class Release(Arguments, kw_only=True):
+    resources: list[str]
+
+
+async def _release(visit: Visit, a: Release) -> object:
+    return {"released": (await visit("release", resources=a.resources))["released"]}
+
+
+class Claim(Release, kw_only=True):
+    ttl: float | UnsetType = UNSET
+    reason: str | UnsetType = UNSET
+
+
+async def _claim(visit: Visit, a: Claim) -> object:
+    found = await visit("claim", **msgspec.structs.asdict(a))
+    held_by = [_pick(claim, ("resource", "name", "reason")) for claim in found["held_by"]]
+    return {"granted": found["granted"], "held_by": held_by or None}
+
+
+class Send(Arguments, kw_only=True):
+    to: str
+    text: str
+
+
+async def _send(visit: Visit, a: Send) -> object:
+    return {"sent_to": (await visit("send", to=a.to, text=a.text))["name"]}
+
+
+class Wait(Arguments, kw_only=True):
+    timeout: Annotated[float, Meta(ge=0)] | UnsetType = UNSET
+    claims: list[str] | UnsetType = UNSET
+
+
+async def _wait(visit: Visit, a: Wait) -> object:
+    """It only looks. The message itself comes with the alerts, so a call that is cancelled takes none."""
+    deadline = time.monotonic() + min(
+        limits.MCP_WAIT_SECONDS, limits.MCP_WAIT_SECONDS if a.timeout is UNSET else a.timeout
+    )
+    while True:
+        found = await visit("inbox", claims=a.claims, peek=True, idempotency_key=None)
+        if found["messages"] or found["free"] or time.monotonic() >= deadline:
+            return {"messages": len(found["messages"]), "free": found["free"] or None}
+        await asyncio.sleep(limits.WAIT_POLL_SECONDS)
+
+
 class Tool(NamedTuple):
     description: str
     arguments: type[Arguments]
@@ -176,6 +223,20 @@ TOOLS = {
         "under `workspace_root`. Not needed where sulcus hooks run.",
         Presence,
         _presence,
+    ),
+    "claim": Tool(
+        "Reserve paths, globs (src/billing/**) or names (port:3000) against other agents: all or none. `ttl`: seconds, "
+        "default 1800.",
+        Claim,
+        _claim,
+    ),
+    "release": Tool("Free claims or files that you hold.", Release, _release),
+    "send": Tool("Message one agent, by its name in the peers block.", Send, _send),
+    "wait": Tool(
+        "Wait up to `timeout` (50) seconds for a message, or for one of `claims` to be free.",
+        Wait,
+        _wait,
+        is_read_only=True,
     ),
     "cypher": Tool(
         "Read or write the knowledge graph shared by all agents, in openCypher. Holds Plan, Task {text, status}, "

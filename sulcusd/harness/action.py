@@ -84,3 +84,8 @@ def switch(payload: Payload) -> Literal["clear", "resume"] | None:
 
 def context_reply(action: Action, context: str) -> str:
     return json.dumps({"hookSpecificOutput": {"hookEventName": action.event, "additionalContext": context}})
+
+
+def denial_reply(action: Action, reason: str) -> str:
+    decision = {"hookEventName": action.event, "permissionDecision": "deny", "permissionDecisionReason": reason}
+    return json.dumps({"hookSpecificOutput": decision})

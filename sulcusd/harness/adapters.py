@@ -14,6 +14,8 @@ class Adapter(Protocol):
 
     def reply(self, action: Action, context: str) -> str: ...
 
+    def deny(self, action: Action, reason: str) -> str: ...
+
 
 ADAPTERS: dict[str, Adapter] = {
     "claude": claude,

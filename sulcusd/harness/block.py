@@ -8,19 +8,22 @@ import zlib
 from collections.abc import Iterable, Sequence
 
 from sulcusd import limits
+from sulcusd.bus.guard import warning_key
 from sulcusd.bus.presence import are_rivals, listens_to, may_read_intent, share_project
-from sulcusd.bus.records import Event, Memory, Session, Told
+from sulcusd.bus.records import Event, Holding, Memory, Session, Verdict
 from sulcusd.bus.state import Bus
-from sulcusd.bus.territory import kind
+from sulcusd.bus.territory import Holder, kind
 from sulcusd.harness import lines
 
-_HAZARD, _PEER, _BROADCAST = range(3)
+_HAZARD, _MESSAGE, _PEER, _BROADCAST = range(4)
 
 
 def take_news(bus: Bus, session: Session, now: float, recalled: Sequence[Memory], *, with_peers: bool) -> str:
     """The blocks, or "" if nothing is new. What they hold counts as told."""
     block = _Block(bus, session, now)
+    block.add_notes()
     involved = block.add_conflicts() + block.add_overlaps()
+    block.add_messages()
     block.add_peers(involved)
     block.add_broadcasts()
     if with_peers:
@@ -33,13 +36,13 @@ class _Block:
         self._bus = bus
         self._session = session
         self._now = now
-        self._told = bus.told.get(session.session_id) or Told(session.first_event_id)
-        self._lines: dict[str, int] = {}
+        self._told = bus.told_of(session)
+        self._lines: list[tuple[int, str]] = []
         self._room = bus.config.hook.max_chars - len(lines.OPENING) - len(lines.CLOSING) - 1
         self._is_full = False
 
     def text(self) -> str:
-        ordered = sorted(self._lines, key=self._lines.__getitem__)
+        ordered = [line for _, line in sorted(self._lines, key=lambda entry: entry[0])]
         return "\n".join([lines.OPENING, *ordered, lines.CLOSING]) if ordered else ""
 
     def memories(self, recalled: Sequence[Memory]) -> str:
@@ -61,16 +64,39 @@ class _Block:
         near = listens_to(self._session, peer.namespace) or share_project(self._session, peer)
         return has_news and near and are_rivals(self._session, peer)
 
+    def add_notes(self) -> None:
+        while self._told.notes and self._add(self._told.notes[0], _HAZARD):
+            del self._told.notes[0]
+            self._save()
+
     def add_conflicts(self) -> list[Session]:
-        involved: list[Session] = []
-        for holding, rivals in self._bus.territory.conflicts_of(self._session):
-            keys = {f"{kind(holding.file, held.file)} {held.author}": (peer, held) for peer, held in rivals}
-            fresh = {key: rival for key, rival in keys.items() if key not in holding.told}
-            if fresh and self._add(lines.conflict(self._session, holding, list(fresh.values()), self._now), _HAZARD):
-                holding.told = (*fresh, *holding.told)[: 5 * limits.RIVALS_PER_FILE]
-                self._bus.sessions.put(self._session.session_id, self._session)
+        bus, session, involved = self._bus, self._session, []
+        for holding, rivals in bus.territory.conflicts_of(session):
+            fresh: dict[str, Holder] = {}
+            for peer, held in rivals:
+                where = kind(holding.file, held.file)
+                verdict = bus.work.verdict(holding.file, held.file) if where == "other_checkout" else None
+                if verdict and verdict.verdict in ("clean", "conflict"):
+                    involved += self._add_forecast(holding, (peer, held), verdict)
+                elif (
+                    (key := f"{where} {held.author}") not in holding.told
+                    and not (verdict and verdict.verdict == "late")
+                    and not (where == "same_checkout" and bus.has_noted(session, warning_key(bus, held.file, peer)))
+                ):
+                    fresh[key] = (peer, held)
+            if fresh and self._add(lines.conflict(session, holding, list(fresh.values()), self._now), _HAZARD):
+                self._tell(holding, (*fresh, *holding.told))
                 involved += [peer for peer, _ in list(fresh.values())[:3]]
         return involved
+
+    def add_messages(self) -> None:
+        session_id = self._session.session_id
+        if inbox := self._bus.inboxes.get(session_id):
+            while inbox.messages and self._add(lines.message(inbox.messages[0], self._now), _MESSAGE, is_each=True):
+                del inbox.messages[0]
+                self._bus.inboxes.put(session_id, inbox)
+            if not inbox.messages:
+                self._bus.inboxes.drop(session_id)
 
     def add_overlaps(self) -> list[Session]:
         involved = []
@@ -112,19 +138,39 @@ class _Block:
             self._told.cursor = cursor
             self._save()
 
+    def _add_forecast(self, holding: Holding, rival: Holder, verdict: Verdict) -> list[Session]:
+        """A clean merge is mentioned once. A conflict is told each time that one arises."""
+        peer, held = rival
+        mentioned, conflicting = f"shared {held.author}", f"conflict {held.author}"
+        if verdict.verdict == "clean" and conflicting in holding.told:
+            self._tell(holding, tuple(key for key in holding.told if key != conflicting))
+        keys = (mentioned,) if verdict.verdict == "clean" else (conflicting, mentioned)
+        if keys[0] in holding.told or not self._add(lines.forecast(holding, rival, verdict, self._now), _HAZARD):
+            return []
+        self._tell(holding, (*keys, *holding.told))
+        return [peer] if verdict.verdict == "conflict" else []
+
+    def _tell(self, holding: Holding, keys: tuple[str, ...]) -> None:
+        holding.told = keys[: 5 * limits.RIVALS_PER_FILE]
+        self._bus.sessions.put(self._session.session_id, self._session)
+
     def _is_for_us(self, event: Event) -> bool:
         session = self._session
-        return event.origin != "bus" and event.session_id != session.session_id and listens_to(session, event.namespace)
+        return (
+            event.origin == "broadcast"
+            and event.session_id != session.session_id
+            and listens_to(session, event.namespace)
+        )
 
-    def _add(self, line: str, rank: int) -> bool:
+    def _add(self, line: str, rank: int, *, is_each: bool = False) -> bool:
         """False if the line must wait for the next block. The first always fits, or nothing would ever follow it."""
-        if line in self._lines:
+        if not is_each and (rank, line) in self._lines:
             return True
         self._is_full |= bool(self._lines) and (
             len(line) >= self._room or len(self._lines) >= self._bus.config.hook.max_events
         )
         if not self._is_full:
-            self._lines[line] = rank
+            self._lines.append((rank, line))
             self._room -= len(line) + 1
         return not self._is_full
 

@@ -7,6 +7,7 @@ from sulcusd.harness.action import (
     Payload,
     command,
     context_reply,
+    denial_reply,
     identifier,
     named,
     prompt,
@@ -34,7 +35,7 @@ _EVENTS: dict[str, tuple[Moment, bool]] = {
 }
 _WRITING_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 
-reply = context_reply
+reply, deny = context_reply, denial_reply
 
 
 def read(payload: Payload) -> Action | None:

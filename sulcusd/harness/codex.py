@@ -9,6 +9,7 @@ from sulcusd.harness.action import (
     Payload,
     command,
     context_reply,
+    denial_reply,
     identifier,
     prompt,
     section,
@@ -32,9 +33,11 @@ _EVENTS: dict[str, tuple[Moment, bool]] = {
     "SubagentStop": ("end", False),
     "SessionEnd": ("end", False),
 }
+# Codex runs this as a patch, with hooks of its own, and never reports the end of the shell call.
+_HEREDOC_PATCH = re.compile(r"\s*(?:cd [^&;|]{1,4096}&&\s*)?apply_patch\s*<<")
 _FAILURE = re.compile(r"Exit code: (?!0\b)|apply_patch verification failed")
 
-reply = context_reply
+reply, deny = context_reply, denial_reply
 
 
 def read(payload: Payload) -> Action | None:
@@ -47,6 +50,7 @@ def read(payload: Payload) -> Action | None:
     is_patch = tool == "apply_patch" and payload.get("tool_target_is_remote") is not True
     paths = patched_paths(section(payload, "tool_input").get("command")) if is_patch else ()
     failed = isinstance(response := payload.get("tool_response"), str) and _FAILURE.match(response)
+    script = command(section(payload, "tool_input")) if tool == "Bash" else None
     return Action(
         harness="codex",
         event=event,
@@ -57,7 +61,7 @@ def read(payload: Payload) -> Action | None:
         prompt=prompt(payload),
         written=paths if event == "PostToolUse" and not failed else (),
         will_write=paths if moment == "before_tool" else (),
-        command=command(section(payload, "tool_input")) if tool == "Bash" else None,
+        command=None if script is None or _HEREDOC_PATCH.match(script) else script,
         delivers=delivers,
         switch=switch(payload),
         call_id=string(payload, "tool_use_id", limit=limits.NAME_CHARS),

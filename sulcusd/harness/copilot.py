@@ -88,6 +88,13 @@ def reply(action: Action, context: str) -> str:
     return json.dumps({"additionalContext": context} | (nested if action.event[0].isupper() else {}))
 
 
+def deny(action: Action, reason: str) -> str:
+    flat = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+    return json.dumps(
+        flat | ({"hookSpecificOutput": {"hookEventName": action.event, **flat}} if action.event[0].isupper() else {})
+    )
+
+
 def _has_succeeded(payload: Payload) -> bool:
     result = section(payload, "tool_result") or section(payload, "toolResult")
     return string(result, "result_type", "resultType") in (None, "success")

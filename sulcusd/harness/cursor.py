@@ -28,6 +28,10 @@ _SULCUS_TOOLS = (
     "manage_namespace_connections",
     "cypher",
     "remember",
+    "claim",
+    "release",
+    "send",
+    "wait",
 )
 
 
@@ -64,6 +68,10 @@ def read(payload: Payload) -> Action | None:
 
 def reply(action: Action, context: str) -> str:
     return json.dumps(({"continue": True} if action.moment == "prompt" else {}) | {"additional_context": context})
+
+
+def deny(action: Action, reason: str) -> str:
+    return json.dumps({"permission": "deny", "agent_message": reason, "user_message": reason})
 
 
 def _first_root(payload: Payload) -> str | None:

@@ -1,5 +1,7 @@
 """Gemini CLI. Its subagents look like their parent, and `PreCompress` is no sign of compaction."""
 
+import json
+
 from sulcusd.harness.action import (
     Action,
     Moment,
@@ -56,3 +58,7 @@ def read(payload: Payload) -> Action | None:
         switch=switch(payload),
         calls_sulcus=section(payload, "mcp_context").get("server_name") == "sulcus",
     )
+
+
+def deny(action: Action, reason: str) -> str:
+    return json.dumps({"decision": "deny", "reason": reason})

@@ -1,10 +1,13 @@
 """The wording of the peers block. Everything that a peer chose passes through `data`."""
 
+import posixpath
 import re
 import unicodedata
+from collections.abc import Sequence
 
+from sulcusd import limits
 from sulcusd.bus.presence import may_read_intent
-from sulcusd.bus.records import Event, Holding, Memory, Session
+from sulcusd.bus.records import Event, Holding, Memory, Message, Session, Verdict
 from sulcusd.bus.territory import Holder, kind
 from sulcusd.text import age, one_line
 
@@ -12,7 +15,7 @@ OPENING, CLOSING = "<sulcus-peers>", "</sulcus-peers>"
 MEMORIES_OPENING, MEMORIES_CLOSING = "<sulcus-memories>", "</sulcus-memories>"
 GAP = "- [GAP] Some broadcasts were dropped before they reached this session."
 
-_OWN_TAGS = r"conflict|overlap|peer|gap|shared|message|territory\.\w+|intent\.\w+"
+_OWN_TAGS = r"conflict|overlap|peer|gap|shared|message|(?-i:NOTE)|territory\.\w+|intent\.\w+"
 _POSED_TAG = re.compile(rf"(?i)\[\s*({_OWN_TAGS})\s*\]")
 _DELIMITERS = str.maketrans({"<": "‹", ">": "›", "`": "'", '"': "'"})
 _NAMED = 3
@@ -31,9 +34,38 @@ def conflict(session: Session, holding: Holding, rivals: list[Holder], now: floa
     others = "; and others" if len(rivals) > _NAMED else ""
     namespaces = _namespaces([session, *(peer for peer, _ in rivals)])
     return (
-        f"- [CONFLICT] `{_path(holding.file.path, 160)}` active in [{namespaces}]: "
+        f"- [CONFLICT] `{short_path(holding.file.path, 160)}` active in [{namespaces}]: "
         f"also edited by {'; '.join(edits)}{others}"
     )
+
+
+def forecast(own: Holding, rival: Holder, verdict: Verdict, now: float) -> str:
+    peer, held = rival
+    path, who = short_path(own.file.path, 160), f"{peer.name} {_where(own, held, peer)}"
+    if verdict.verdict == "clean":
+        return f"- [SHARED] `{path}` is also changed by {who}; it merges cleanly so far"
+    where = f"at {ranges(verdict.lines)}" if verdict.lines else f"({data(verdict.reason, 40)})"
+    look = f' | theirs: "{data(verdict.theirs, 200)}"' if verdict.theirs else ""
+    return f"- [CONFLICT] `{path}` will not merge {where}: also edited by {who}, {age(now - held.touched_at)} ago{look}"
+
+
+def sequence(ours: str, theirs: str, peer: Session | None, checkout: str) -> str:
+    by = f" by {peer.name}" if peer else ""
+    return (
+        f"- [CONFLICT] `{short_path(ours, 160)}` has the same number as `{short_path(theirs, 160)}`, "
+        f"added{by} in another checkout ({_label(posixpath.basename(checkout))})"
+    )
+
+
+def message(sent: Message, now: float) -> str:
+    text = data(sent.text, limits.MESSAGE_CHARS)
+    return f'- [MESSAGE] from {_label(sent.sender)}, {age(now - sent.created_at)} ago: "{text}"'
+
+
+def ranges(spans: Sequence[tuple[int, int]]) -> str:
+    shown = ", ".join(str(start) if start == end else f"{start}-{end}" for start, end in spans[:5])
+    is_one = len(spans) == 1 and spans[0][0] == spans[0][1]
+    return f"line{'' if is_one else 's'} {shown}{', …' if len(spans) > 5 else ''}"
 
 
 def overlap(session: Session, peer: Session, terms: list[str]) -> str:
@@ -44,18 +76,18 @@ def overlap(session: Session, peer: Session, terms: list[str]) -> str:
 def peer(reader: Session, session: Session, now: float) -> str:
     about = f"{_label(session.harness or 'agent')}, ns={_label(session.namespace)}, {age(now - session.last_seen)}"
     intent = f': "{data(session.intent, 160)}"' if session.intent and may_read_intent(reader, session) else ""
-    files = _files([holding.file.path for holding in session.territory])
+    files = listed_files([holding.file.path for holding in session.territory])
     return f"- [PEER] {session.name} ({about}){intent}" + (f" | files: {files}" if files else "")
 
 
 def broadcast(event: Event) -> str:
-    tag = "broadcast" if re.match(rf"(?i){_OWN_TAGS}", event.event_type) else event.event_type.lower()
-    files = f" [files: {_files(list(event.files_touched))}]" if event.files_touched else ""
+    tag = "broadcast" if re.match(rf"(?i){_OWN_TAGS}", event.event_type.lower()) else event.event_type.lower()
+    files = f" [files: {listed_files(list(event.files_touched))}]" if event.files_touched else ""
     return f"- [{tag}] ({_label(event.agent_label)}/{_label(event.namespace)}) {data(event.summary, 400)}{files}"
 
 
 def memory(kept: Memory, now: float) -> str:
-    about = f" `{_path(kept.file, 120)}`:" if kept.file else ""
+    about = f" `{short_path(kept.file, 120)}`:" if kept.file else ""
     return f'- ({_label(kept.agent)}, {age(now - kept.at)} ago){about} "{data(kept.text, 600)}"'
 
 
@@ -76,11 +108,11 @@ def _label(text: str) -> str:
     return re.sub(r"[][()]", "_", data(text, 48))
 
 
-def _files(paths: list[str]) -> str:
+def listed_files(paths: list[str]) -> str:
     more = f" +{len(paths) - _NAMED} more" if len(paths) > _NAMED else ""
-    return ", ".join(_path(path, 80) for path in paths[:_NAMED]) + more
+    return ", ".join(short_path(path, 80) for path in paths[:_NAMED]) + more
 
 
-def _path(path: str, limit: int) -> str:
+def short_path(path: str, limit: int) -> str:
     """Cut at the front: a path's end says the most."""
     return data(path, limit) if len(path) <= limit else "…" + data(path[1 - limit :], limit)

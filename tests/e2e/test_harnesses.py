@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
@@ -29,7 +30,10 @@ def test_two_harnesses_that_edit_one_file_are_told_of_each_other(wired, shop, na
     first.start("Verify webhook signature")
     assert "sulcus-peers" not in first.write("src/cart.py", "first\n")
     assert '"Verify webhook signature" | files: src/cart.py' in second.start("Round the totals")
-    assert CONFLICT + first.name in second.write("src/cart.py", "second\n")
+    assert f"has uncommitted changes at line 1 by {first.name}" in second.write("src/cart.py", "second\n")
+    assert (shop / "src/cart.py").read_text() == "first\n"
+    second.shell("sleep 0.5")  # As long as a model takes to answer.
+    second.write("src/cart.py", "second\n")
     assert (shop / "src/cart.py").read_text() == "second\n"
     assert CONFLICT + second.name in first.shell("true")
 
@@ -78,3 +82,20 @@ def test_edits_go_through_whatever_became_of_sulcus(wired, shop, tmp_path, name,
         os.kill(pid, signal.SIGCONT)
     assert [(shop / path).read_text() for path in ("src/cart.py", "out.txt")] == ["edited\n", "shell\n"]
     assert "hook error" not in json.dumps(cli.request)
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
+def test_a_harness_is_stopped_from_resetting_over_a_peers_shell_edit(wired, shop, name):
+    author, other = wired("claude" if name != "claude" else "gemini", name)
+    launch.start(Home())
+    author.start("Verify webhook signature")
+    author.shell("echo '# signed' >> src/cart.py")
+    other.start("Tidy up")
+    assert f"`git reset --hard` would destroy uncommitted work of {author.name}" in other.shell("git reset --hard")
+    assert "# signed" in (shop / "src/cart.py").read_text()
+    other.shell("sleep 0.5")
+    other.shell("git reset --hard")
+    assert "# signed" not in (shop / "src/cart.py").read_text()
+    (kept,) = re.findall(r"sulcus rescue restore (\w+)", other.told)
+    assert run("sulcus", "rescue", "restore", kept, "--force").returncode == 0
+    assert "# signed" in (shop / "src/cart.py").read_text()

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+import threading
 import time
 
 import mcp
@@ -197,3 +198,19 @@ def test_the_recorded_messages_and_bad_lines(daemon_bus):
         assert {reply["id"]: "result" in reply for reply in replies} == {message["id"]: True for message in messages}
     replies = serve(b"\xff{", b"", b"[]", b'{"id":1,"method":5}', b"x" * (17 << 20), b'{"method":"notifications/x"}')
     assert sorted(reply["error"]["code"] for reply in replies) == [-32700, -32600, -32600, -32600]
+
+
+def test_claims_and_messages_and_a_cancelled_wait(bus, shop):
+    host, peer = Host("junie", shop), bus.client("peer", "web")
+    peer.heartbeat(workspace_root=shop)
+    assert host.tool("claim", resources=["src/**"], reason="Tax") == ['{"granted":true}']
+    refused = peer.claim(["src/cart.py"])
+    assert refused["granted"] is False
+    assert host.tool("release", resources=["src/**"]) == ['{"released":["src/**"]}']
+    assert host.tool("wait", claims=["src/cart.py"]) == ['{"messages":0,"free":["src/cart.py"]}']
+    assert host.tool("send", to="web", text="Yours") == ['{"sent_to":"web"}']
+    assert [message["text"] for message in peer.wait(0)["messages"]] == ["Yours"]
+    threading.Timer(0.3, peer.send, (refused["held_by"][0]["name"], "Thanks")).start()
+    assert host.tool("wait")[1].count("[MESSAGE] from web") == 1
+    wait = b'{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"wait"}}'
+    assert serve(wait, b'{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":7}}') == []

@@ -1,6 +1,9 @@
 """Sessions made of recorded payloads."""
 
+import itertools
 import json
+import os
+import subprocess
 from pathlib import Path
 
 PAYLOADS = Path(__file__).parent.parent / "payloads"
@@ -47,3 +50,44 @@ class Claude:
 
     def subagent(self, agent_id):
         return Claude(self.bus, self.checkout, **self.fields, agent_id=agent_id)
+
+
+class Worker(Claude):
+    """One whose tools really run, between their two hooks. Each returns what it was told, or the `Denied` lines."""
+
+    _calls = itertools.count()
+
+    def before(self, name, **fields):
+        output = self.bus.hook(recorded("claude-code", f"PreToolUse-{name}", self.checkout, **self.fields | fields))
+        reply = json.loads(output)["hookSpecificOutput"] if output else {}
+        if reply.get("permissionDecision") == "deny":
+            return Denied(reply["permissionDecisionReason"].splitlines()[1:-2])
+        return told(output)
+
+    def write(self, path="src/cart.py", text=None):
+        file = self.checkout / path
+        lines = self.before("Edit", tool_input={"file_path": str(file)})
+        if isinstance(lines, Denied):
+            return lines
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text or f"{file.read_text() if file.exists() else ''}# {next(self._calls)}\n")
+        return lines + self.edit(path)
+
+    def begin(self, command):
+        self._call = {"tool_input": {"command": command}, "tool_use_id": f"call-{next(self._calls)}"}
+        return self.before("Bash", **self._call)
+
+    def finish(self):
+        return self.send("PostToolUse-Bash", **self._call)
+
+    def shell(self, command):
+        if isinstance(lines := self.begin(command), Denied):
+            return lines
+        author = {f"GIT_{role}_{part}": "t" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+        subprocess.run(command, shell=True, cwd=self.checkout, check=True, capture_output=True, env=os.environ | author)
+        return lines + self.finish()
+
+
+class Denied(list):
+    def __eq__(self, other):
+        return isinstance(other, Denied) and list(self) == list(other)

@@ -1,0 +1,58 @@
+"""What the guards add: to an edit that is really made, and to a shell command in a checkout of 50,000 files."""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from measure import Figure, daemon, medians, relay, repository, verify
+
+from sulcusd_client import Client
+
+FILES = 50_000
+GIT = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]
+
+
+def figures(scratch: Path) -> Iterator[Figure]:
+    shop = repository(scratch / "shop")
+    for number in range(FILES):
+        (folder := shop / f"src/part_{number // 100}").mkdir(exist_ok=True)
+        (folder / f"file_{number}.py").write_text(f"N = {number}\n")
+    time.sleep(1)  # Or git takes every file for one that may have changed within its index's second.
+    for arguments in (["add", "."], ["commit", "-m", "Start"]):
+        subprocess.run(GIT + arguments, cwd=shop, check=True, capture_output=True)
+    with daemon(scratch / "home") as home, relay(home, shop) as server:
+
+        def hook(event: str, tool: str, session_id: str = "bench", **arguments: str) -> bytes:
+            fields = {
+                "session_id": session_id,
+                "cwd": str(shop),
+                "tool_name": tool,
+                "tool_input": json.dumps(arguments),
+            }
+            return server.hook(hook_event_name=event, **fields)
+
+        def edit_hook(event: str) -> Callable[[int], object]:
+            return lambda number: hook(event, "Write", file_path=f"{shop}/src/edited{number}.py", content="x")
+
+        def shell(number: int) -> None:
+            hook("PreToolUse", "Bash", "shell", command="make")
+            (shop / f"made{number}.txt").write_text("x")
+            hook("PostToolUse", "Bash", "shell", command="make")
+
+        def run(*command: str) -> Callable[[int], object]:
+            return lambda _: subprocess.run(command, cwd=shop, check=True, capture_output=True)
+
+        seconds, baseline = medians(shell, run("git", "status"), rounds=15)
+        made = Client(home.path).status()["peers"][0]["files_touched"]
+        verify(made == [f"made{number}.txt" for number in reversed(range(18))], "each command's file was credited")
+        yield Figure("both hooks around a shell command, among 50,000 files", seconds, "git status", baseline, 2.5)
+        for number in range(63):
+            (shop / f"src/edited{number}.py").write_text("x")
+        edits = edit_hook("PreToolUse"), edit_hook("PostToolUse")
+        before, after, baseline = medians(*edits, run(sys.executable, "-c", "pass"), rounds=60)
+        verify(b"deny" in hook("PreToolUse", "Write", "peer", file_path=f"{shop}/src/edited0.py"), "a peer was stopped")
+        yield Figure("the hook before an edit, through MCP", before, "python -c pass", baseline, 0.15)
+        yield Figure("the hook after an edit, through MCP", after, "python -c pass", baseline, 0.15)

@@ -1,0 +1,79 @@
+"""Whose work an action would touch, and whether that is reason to deny it."""
+
+from typing import Literal, NamedTuple
+
+from sulcusd import limits
+from sulcusd.bus.presence import are_rivals
+from sulcusd.bus.records import Authorship, Denial, File, Session
+from sulcusd.bus.state import Bus
+
+Standing = Literal["active", "resting", "departed", "uncertain"]
+
+
+class Stake(NamedTuple):
+    peer: Session
+    at: float
+    standing: Standing
+
+
+def stakes(bus: Bus, session: Session, file: File, changed_at: float | None, now: float) -> list[Stake]:
+    """The peers with uncommitted changes in this file, latest first. `changed_at` is the file system's word."""
+    change = bus.work.get(file)
+    authors = dict(change.authors) if change else {}
+    if not authors and changed_at and (blind := bus.work.blindness.get(file.checkout or "")):
+        authors = {
+            each.session_id: Authorship(each.at, False)
+            for each in blind.windows
+            if each.start <= changed_at <= each.end
+        }
+    found: dict[str, Stake] = {}
+    for author, (at, is_certain) in sorted(authors.items(), key=lambda pair: (pair[1].is_certain, pair[1].at)):
+        if peer := rival_for(bus, session, author):
+            found[peer.session_id] = Stake(peer, at, standing(bus, peer, now) if is_certain else "uncertain")
+    return sorted(found.values(), key=lambda stake: -stake.at)
+
+
+def rival_for(bus: Bus, session: Session, author: str) -> Session | None:
+    """Who answers for an author's work, unless that is the session itself or its family."""
+    peer = bus.heir(author)
+    return peer if peer and are_rivals(session, peer) else None
+
+
+def standing(bus: Bus, peer: Session, now: float) -> Standing:
+    if peer.session_id not in bus.active:
+        return "departed"
+    return "resting" if peer.status == "idle" and now - peer.last_seen > bus.config.guard.resting_seconds else "active"
+
+
+def may_deny(
+    bus: Bus, session: Session, key: str, peers: list[Session], now: float, *, is_lasting: bool = True
+) -> bool:
+    rules, last = bus.config.guard, bus.told_of(session).denials.get(key)
+    if rules.mode == "warn":
+        return False
+    if last is None or _is_spent(last, session, peers):
+        return True
+    # What comes this soon was sent before the model saw the denial.
+    return 0 <= now - last.at < rules.retry_seconds or (rules.mode == "block" and is_lasting)
+
+
+def denies(bus: Bus, session: Session, key: str, peers: list[Session], now: float, *, is_lasting: bool) -> bool:
+    """Like `may_deny`, and the denial counts as made."""
+    if not may_deny(bus, session, key, peers, now, is_lasting=is_lasting):
+        return False
+    told = bus.told_of(session)
+    if (last := told.denials.get(key)) is None or _is_spent(last, session, peers):
+        told.denials[key] = Denial(now, session.prompts, sum(peer.edits for peer in peers))
+        told.denials = dict(sorted(told.denials.items(), key=lambda pair: pair[1].at)[-limits.WARNINGS_KEPT :])
+        bus.told.put(session.session_id, told)
+    return True
+
+
+def _is_spent(denial: Denial, session: Session, peers: list[Session]) -> bool:
+    """A denial stands for all later ones until the next prompt, and past it unless the peers have changed something."""
+    return denial.prompts != session.prompts and denial.edits != sum(peer.edits for peer in peers)
+
+
+def warning_key(bus: Bus, file: File, peer: Session) -> str:
+    change = bus.work.get(file)
+    return f"{file.checkout} {file.path} {change.since if change else ''} {peer.session_id}"

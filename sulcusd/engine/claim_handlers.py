@@ -1,0 +1,126 @@
+"""Claims and messages."""
+
+import os
+import posixpath
+from typing import Any
+
+from sulcusd import errors, limits
+from sulcusd.bus import claims, events, views
+from sulcusd.bus.presence import are_rivals
+from sulcusd.bus.records import Inbox, Message, Resource, Session
+from sulcusd.bus.state import Beat
+from sulcusd.checkout import placement
+from sulcusd.engine import params
+from sulcusd.engine.bus_handlers import beat_at, place
+from sulcusd.engine.call import Call
+from sulcusd.errors import SulcusError
+
+Result = dict[str, Any]
+
+
+def claim(call: Call, p: params.Claim) -> Result:
+    bus = call.bus
+    beat = _beat(call, p.session_id, p)
+    wanted = resources(call, p.resources, beat.workspace_root, beat.repository)
+    session = bus.heartbeat(beat, call.now)
+    rivals = bus.claims.take(session, wanted, p.reason, p.ttl, call.now)
+    if not rivals:
+        session.edits += 1
+        bus.sessions.put(session.session_id, session)
+    return {"granted": not rivals, "held_by": [views.claim(*held) for held in rivals[: limits.STATUS_HAZARDS]]}
+
+
+def covering(call: Call, p: params.Claims) -> Result:
+    """For the pre-commit check: other sessions' claims on these paths."""
+    files = place(call, p.paths, p.cwd, None)
+    own = call.bus.sessions.get(p.session_id or "")
+    found = []
+    for holder, held in call.bus.claims.held(call.now):
+        is_own = (own and not are_rivals(own, holder)) or (
+            not own and holder.process and holder.process.pid in p.ancestor_pids
+        )
+        if not is_own and (inside := [path for path, f in zip(p.paths, files, strict=True) if claims.covers(held, f)]):
+            found.append(views.claim(holder, held) | {"paths": inside})
+    return {"claims": found}
+
+
+def send(call: Call, p: params.Send) -> Result:
+    bus = call.bus
+    if not (text := p.text.strip()):
+        raise SulcusError(errors.INVALID_PARAMS, "The message is empty.")
+    recipient, sender = _recipient(call, p.to), bus.sessions.get(p.session_id or "")
+    inbox = bus.inboxes.get(recipient.session_id) or Inbox([])
+    if len(inbox.messages) >= limits.INBOX_MESSAGES:
+        raise SulcusError(errors.LIMIT_EXCEEDED, f"{recipient.name} has {len(inbox.messages)} unread messages. Wait.")
+    name = sender.name if sender else p.agent_label or p.session_id or "owner"
+    event = bus.publish(
+        event_type=events.MESSAGE,
+        agent_label=name,
+        session_id=p.session_id,
+        namespace=recipient.namespace,
+        summary=f"To {recipient.name}: {text}",
+        files_touched=(),
+        created_at=call.now,
+        origin="message",
+        source_namespace=sender.namespace if sender else recipient.namespace,
+        sessions=tuple(filter(None, (p.session_id, recipient.session_id))),
+    )
+    inbox.messages.append(Message(event.id, name, p.session_id, text, call.now))
+    bus.inboxes.put(recipient.session_id, inbox)
+    return {"id": event.id, "to": recipient.session_id, "name": recipient.name}
+
+
+def inbox(call: Call, p: params.Inbox) -> Result:
+    """One look of a session that waits. Whoever waits is alive."""
+    bus = call.bus
+    beat = _beat(call, p.session_id, p)
+    wanted = resources(call, p.claims, beat.workspace_root, beat.repository)
+    session = bus.heartbeat(beat, call.now)
+    messages = found.messages if (found := bus.inboxes.get(p.session_id)) else []
+    if not p.peek:
+        bus.inboxes.drop(p.session_id)
+    free = [
+        text for text, each in zip(p.claims, wanted, strict=True) if not bus.claims.against(session, [each], call.now)
+    ]
+    return {"messages": messages, "free": free}
+
+
+def resources(call: Call, given: list[str], root: str | None, repository: str | None) -> list[Resource]:
+    for text in given:
+        if not text.strip() or (len(text) > limits.GLOB_CHARS and any(sign in text for sign in "*?")):
+            raise SulcusError(
+                errors.INVALID_PARAMS,
+                f"A resource is a path, a glob of up to {limits.GLOB_CHARS} characters, or a name such as port:3000.",
+            )
+    return call.look("resources", lambda: [_resource(text.strip(), root, repository) for text in given], [root, *given])
+
+
+def _resource(text: str, root: str | None, repository: str | None) -> Resource:
+    if claims.is_name(text):
+        return Resource(text, None, is_name=True)
+    if text.endswith("/") or (root and os.path.isdir(posixpath.join(root, text))):
+        text = posixpath.join(text, "**")
+    file = placement.place(text, root, repository)
+    return Resource(file.path, file.repository, file.folds)
+
+
+def _beat(call: Call, session_id: str, p: params.Params) -> Beat:
+    known = call.bus.sessions.get(session_id)
+    beat = beat_at(call, session_id, p, None, None)
+    if known and known.status == "offline":
+        beat.status = "working"
+    return beat
+
+
+def _recipient(call: Call, to: str) -> Session:
+    bus, wanted = call.bus, to.strip().removeprefix("@").casefold()
+    named = bus.sessions.get(to) or next(
+        (each for each in bus.sessions.values() if each.name.casefold() == wanted), None
+    )
+    if named is None:
+        present = ", ".join([session.name for session in reversed(bus.active.values())][:10]) or "none"
+        raise SulcusError(errors.NOT_FOUND, f"There is no session {to!r}. Those present: {present}.")
+    heir = bus.heir(named.session_id) or named
+    if heir.status == "offline":
+        raise SulcusError(errors.NOT_FOUND, f"{named.name} has ended, so the message was not sent.")
+    return heir
