@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from sulcusd.command import current_home, home_option
+from sulcusd.text import one_line
 
 from ..install import harnesses
 from ..install.harnesses import Harness
@@ -14,22 +15,33 @@ if TYPE_CHECKING:
 
 _names = click.argument("names", metavar="[HARNESS]...", nargs=-1, type=click.Choice(harnesses.NAMES, False))
 _dry_run = click.option("--dry-run", is_flag=True, help="Show what would change, and write nothing.")
+_git_hook = click.option(
+    "--git-hook",
+    is_flag=True,
+    help="This repository's pre-commit check of claims. Harnesses are then left alone unless they are named.",
+)
 
 
 @click.command()
 @_names
 @_dry_run
+@_git_hook
 @click.option(
     "--command-hooks/--mcp-hooks",
     default=None,
     help="How Claude Code and Codex report tool calls. MCP is quicker, and the default. The choice is kept.",
 )
 @home_option
-def install(names: tuple[str, ...], dry_run: bool, command_hooks: bool | None) -> None:
+def install(names: tuple[str, ...], dry_run: bool, git_hook: bool, command_hooks: bool | None) -> None:
     """Register the hooks and the MCP server with claude, codex, gemini, cursor, copilot. Default: those found."""
     from ..install import commands, ledger, wiring
     from ..install.settings import Settings
 
+    if git_hook:
+        _wire_git_hook(wanted=True, dry_run=dry_run)
+        if not names:
+            _finish([], dry_run)
+            return
     home = current_home()
     chosen = [each for each in harnesses.known().values() if (each.name in names if names else each.is_present())]
     if not chosen:
@@ -68,12 +80,18 @@ def install(names: tuple[str, ...], dry_run: bool, command_hooks: bool | None) -
 @click.command()
 @_names
 @_dry_run
+@_git_hook
 @home_option
-def uninstall(names: tuple[str, ...], dry_run: bool) -> None:
+def uninstall(names: tuple[str, ...], dry_run: bool, git_hook: bool) -> None:
     """Take out what `sulcus install` put in. Default: from every harness."""
     from ..install import ledger, wiring
     from ..install.settings import Settings
 
+    if git_hook:
+        _wire_git_hook(wanted=False, dry_run=dry_run)
+        if not names:
+            _finish([], dry_run)
+            return
     home = current_home()
     settings = Settings(ledger.load(home), dry_run=dry_run)
     outcomes = []
@@ -88,6 +106,28 @@ def uninstall(names: tuple[str, ...], dry_run: bool) -> None:
         settings.remove_empty_folders()
         ledger.save(home, settings.ledger)
     _finish(outcomes, dry_run)
+
+
+def _wire_git_hook(*, wanted: bool, dry_run: bool) -> None:
+    from ..install import commands, git_hook
+    from ..install.files import LeftAlone
+
+    try:
+        if wanted:
+            steps = git_hook.plan_install(commands.lasting_path("sulcus"), current_home().path)
+        else:
+            steps = git_hook.plan_uninstall()
+    except LeftAlone as obstacle:
+        raise click.ClickException(one_line(f"{obstacle}. {obstacle.fix}, and run this again.", 2000)) from None
+    changes = [step.what for step in steps if step.what]
+    if not changes:
+        click.echo(f"Git hook: {'already' if wanted else 'not'} installed")
+    for change in changes:
+        click.echo(one_line(f"Git hook: {'would' if dry_run else 'will'} {change}", 2000))
+    if not dry_run:
+        git_hook.carry_out(steps)
+        if changes:
+            click.echo(f"Git hook: {'installed' if wanted else 'removed'}")
 
 
 def _report(harness: Harness, outcome: "Outcome", unchanged: str, dry_run: bool) -> None:
