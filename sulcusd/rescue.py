@@ -189,7 +189,7 @@ def _store(home: Home, copy: Copy, contents: dict[str, bytes], deadline: float) 
         pass
     os.mkdir(draft := f"{home.rescue}/{copy_id}.draft", 0o700)
     try:
-        written = set()
+        written: set[str] = set()
         for digest, data in contents.items():
             if written and time.monotonic() > deadline:
                 break

@@ -3,9 +3,12 @@
 The shell's state is its variables, PWD among them. A subshell gets a copy.
 """
 
+import math
 import os
+import re
 import time
 from contextlib import suppress
+from itertools import islice
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -19,6 +22,7 @@ __all__ = ["UNKNOWN", "GitCommand", "git_commands"]
 
 _BASH = Language(tree_sitter_bash.language())
 _CHUNK_BYTES = 1024
+_PIPE = re.compile(rb"(?<![|>])\|(?!\|)&?")
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash")
 _SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
@@ -45,21 +49,28 @@ class _Walk:
         self.found: list[GitCommand] = []
         self._words = Words()
         self._functions: dict[str, Node] = {}
-        self._deadline = time.monotonic() + limits.SHELL_PARSE_SECONDS
+        self._parse_until = time.thread_time() + limits.SHELL_PARSE_SECONDS
+        self._deadline = self._parse_until + limits.SHELL_PARSE_SECONDS
         self._steps = self._depth = 0
         self._others_ran = False
 
     def script(self, text: str, variables: Variables) -> None:
-        # Within quotes or out of them, `$_` is a word whose value we do not know.
+        # An unknown part of an inner script becomes a variable that has no value here.
         data = text[: limits.SHELL_BYTES + 1].replace(UNKNOWN, "${_}").encode(errors="replace")
         if len(data) > limits.SHELL_BYTES:
             data = data[: data.rfind(b"\n", 0, limits.SHELL_BYTES) + 1]
+        # A syntax error after a long pipeline costs the grammar seconds and gigabytes. `;` parts commands as well.
+        if pipe := next(islice(_PIPE.finditer(data), limits.SHELL_PIPES, None), None):
+            data = data[: pipe.start()] + _PIPE.sub(b";", data[pipe.start() :])
+
+        until = self._parse_until
 
         def read(offset: int, _: object) -> bytes:
             # Some input takes the grammar quadratic time. Ending the input ends the parse.
-            return data[offset : offset + _CHUNK_BYTES] if time.monotonic() < self._deadline else b""
+            return data[offset : offset + _CHUNK_BYTES] if time.thread_time() < until else b""
 
         tree = Parser(_BASH).parse(read)
+        until = math.inf  # A node's text is fetched through `read` too.
         self._visit(tree.root_node, variables)
 
     def _visit(self, node: Node, variables: Variables, piped: bool = False, after: tuple[Node, ...] = ()) -> None:
@@ -68,7 +79,7 @@ class _Walk:
         The grammar reads `a && b >x | c` as `((a && b) >x) | c`, where the shell reads `a && ((b >x) | c)`.
         """
         self._steps += 1
-        if self._steps > limits.SHELL_STEPS or time.monotonic() > self._deadline:
+        if self._steps > limits.SHELL_STEPS or time.thread_time() > self._deadline:
             raise _Spent
         if self._depth >= limits.SHELL_DEPTH or not node.child_count:
             return
@@ -168,7 +179,7 @@ class _Walk:
         words: list[str] = []
         for part in parts:
             words += self._words.expand(part, variables)
-            if time.monotonic() > self._deadline:
+            if time.thread_time() > self._deadline:
                 raise _Spent
         if not (words := invocation.unwrap(words, own)):
             return

@@ -37,12 +37,18 @@ class Workfiles:
             "status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all", *options, "--", *known
         )
         found: dict[str, str] = {}
+        folders = []
         for entry in os.fsdecode(listing).split("\0")[:-1]:
             code, path = entry[:2], entry[3:]
             if not path.endswith("/"):
                 found.setdefault(path, code)  # After `rm --cached` a file is listed twice.
             elif code == "!!" and open_ignored:
-                found |= dict.fromkeys(self._some_files(path), code)
+                folders.append(path)
+        if folders and known:  # Git names an ignored folder whenever a pathspec might match inside it.
+            listing = self._ask("ls-files", "-z", "--full-name", "-o", "-i", "--exclude-standard", "--", *known)
+            found |= {path: "!!" for path in os.fsdecode(listing).split("\0")[:-1] if not path.endswith("/")}
+        else:
+            found |= {path: "!!" for folder in folders for path in self._some_files(folder)}
         codes = ((path, self.pending.get(path, code)) for path, code in found.items())
         return {path: code for path, code in codes if code and (reach != "tracked" or code not in NOT_TRACKED)}
 
