@@ -28,7 +28,9 @@ def forecast(checkouts: tuple[str, ...], as_json: bool) -> None:
     """
     try:
         found = connect(timeout=120).forecast([os.path.abspath(each) for each in checkouts or (".",)])
-    except (SulcusError, OSError) as error:
+    except SulcusError as error:
+        raise _Failure(f"{one_line(error.message, 2000)} [{error.code}]") from error
+    except OSError as error:
         raise _Failure(one_line(str(error), 2000)) from error
     conflicts = sum(each["verdict"] == "conflict" for each in found)
     if as_json:

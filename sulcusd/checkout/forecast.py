@@ -43,7 +43,7 @@ def forecast_all(directories: Sequence[str], deadline: float) -> list[Forecast]:
                 raise
             outcomes = {each.path: each for each in try_merge(fork)}
             # One for each numbered directory is enough.
-            for clash in {entry: each for entry, each in reversed(_clashes(fork, fork.added(0)))}.values():
+            for clash in dict(reversed(_clashes(fork, fork.added(0)))).values():
                 if clash.path not in outcomes or not outcomes[clash.path].reason:
                     outcomes[clash.path] = clash
         found += [_forecast(fork, outcomes[path]) for path in sorted(outcomes)]

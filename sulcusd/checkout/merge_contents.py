@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import BinaryIO
 
 from sulcusd import errors, limits
-from sulcusd.checkout.merge_sides import SYMLINK, Fork, Side, Version
+from sulcusd.checkout.merge_sides import NO_INDEX, SYMLINK, Fork, Side, Version
 from sulcusd.errors import SulcusError
 
 _ATTRIBUTES = ("text", "crlf", "eol", "ident", "filter", "working-tree-encoding", "merge")
@@ -80,8 +80,7 @@ class Disk:
     def attributes(self) -> dict[str, dict[str, str]]:
         found: dict[str, dict[str, str]] = {path: {} for path in self.paths}
         names = b"\0".join(map(os.fsencode, self.paths))
-        with self.side.index() as variables:
-            output = self.side.git("check-attr", "-z", "--stdin", *_ATTRIBUTES, input=names, variables=variables)
+        output = self.side.git("check-attr", "-z", "--stdin", *_ATTRIBUTES, input=names, variables=NO_INDEX)
         fields = os.fsdecode(output).split("\0")
         for path, name, value in zip(fields[0::3], fields[1::3], fields[2::3], strict=False):
             if value != "unspecified":

@@ -19,7 +19,7 @@ from sulcusd.checkout.merge_sides import Version, quoted
 from sulcusd.checkout.repository import Checkout
 from sulcusd.errors import SulcusError
 
-MARKER_SIZE = 61  # No file's own text is likely to hold a marker of this length.
+MARKER_SIZE = 499  # Longer than any underline in a file's own text.
 
 _DIRECTORY = "40000"
 _ALONE = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}

@@ -1,6 +1,7 @@
 """What two checkouts have changed since their histories parted, committed or not."""
 
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -15,6 +16,9 @@ from sulcusd.checkout.repository import Checkout, _read, find_checkout, text
 from sulcusd.errors import SulcusError
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+# Git touches the shared half of a split index by reading it, and writes trees when it expands a sparse one.
+NO_INDEX = {"GIT_INDEX_FILE": ""}
+_SPARSE_INDEX = re.compile(r"^\s*sparse\s*=\s*true", re.IGNORECASE | re.MULTILINE)
 
 
 class Version(NamedTuple):
@@ -47,11 +51,8 @@ class Side:
 
     @cached_property
     def uncommitted(self) -> Versions:
-        options = ("--porcelain=v2", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
-        with self.index() as variables:
-            status = self.git("status", *options, "--", *self.paths, variables=variables)
         found: Versions = {}
-        for record in os.fsdecode(status).split("\0"):
+        for record in self._status():
             if record.startswith("1 "):
                 _, state, _, _, staged_mode, mode, _, oid, path = record.split(" ", 8)
                 found[path] = _version(staged_mode, oid) if state[1] == "." else self._on_disk(path, mode, oid)
@@ -62,9 +63,24 @@ class Side:
                 found[record[2:]] = self._untracked(record[2:])
         return found
 
+    def _status(self) -> list[str]:
+        def ask(*arguments: str, variables: dict[str, str]) -> list[str]:
+            return os.fsdecode(self.git(arguments[0], "-z", *arguments[1:], variables=variables)).split("\0")
+
+        status = ("status", "--porcelain=v2", "--no-renames", "--ignore-submodules=dirty")
+        if not _SPARSE_INDEX.search(_read(f"{self.checkout.git_dir}/config.worktree")):
+            with self._index() as variables:
+                return ask(*status, "--untracked-files=all", "--", *self.paths, variables=variables)
+        # Any file outside the cone would make git expand the index, so we look for such files without one.
+        folded = {"GIT_CONFIG_PARAMETERS": "'sparse.expectFilesOutsideOfPatterns=true'"}
+        tracked = set(ask("ls-files", "--sparse", variables=folded))
+        present = ask("ls-files", "--others", "--exclude-standard", "--", *self.paths, variables=NO_INDEX)
+        changed = ask(*status, "--untracked-files=no", "--", *self.paths, variables=folded)
+        return changed + [f"? {path}" for path in present if path not in tracked]
+
     @contextmanager
-    def index(self) -> Iterator[dict[str, str]]:
-        """Variables for a command that reads the index. Merely reading a split one touches its shared half."""
+    def _index(self) -> Iterator[dict[str, str]]:
+        """Variables under which git reads a copy of the index, if it is split."""
         git_dir = self.checkout.git_dir
         shared = [name for name in os.listdir(git_dir) if name.startswith("sharedindex.")]
         if not shared:
@@ -105,8 +121,9 @@ class Fork:
     def __init__(self, ours: Side, theirs: Side) -> None:
         self.sides = (ours, theirs)
         self.git = ours.git
-        self.variables: dict[str, str] = {}
-        if ours.checkout.common_dir != theirs.checkout.common_dir:
+        self.variables = dict(NO_INDEX)
+        self.clones = ours.checkout.common_dir != theirs.checkout.common_dir
+        if self.clones:
             self.variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = quoted(f"{theirs.checkout.common_dir}/objects")
         self.bases = self._merge_bases()
         self.base: Versions = {}
@@ -181,7 +198,7 @@ class Fork:
             output = self.git("merge-base", "--all", *arguments, allowed=(0, 1), variables=self.variables | variables)
             return output.decode().split()[: limits.FORECAST_BASES]
 
-        cuts = [_read(f"{side.checkout.common_dir}/shallow") for side in self.sides] if self.variables else []
+        cuts = [_read(f"{side.checkout.common_dir}/shallow") for side in self.sides] if self.clones else []
         if not any(cuts):
             return ask({})
         # One clone may have the history that a shallow one lacks. If not, git must be told where both end.

@@ -7,8 +7,8 @@ _FLYWAY = re.compile(r"(v)([0-9]+(?:[._][0-9]+)*)__(.+)", re.DOTALL)
 _PLAIN = re.compile(r"(?:(adr|dr|decision|rfc|rfd|pep|kep|migration|m)[-_]?)?([0-9]+)[-_ ]+(.+)", re.DOTALL)
 _DATE = re.compile(r"(19|20)[0-9]{2}(?![0-9])|(?!00)[0-9]{6}|[0-9]{1,2}[-_][0-9]{1,2}[-_][0-9]{2,4}(?![0-9])")
 _DATED_FOLDER = re.compile(r"(^|/)(19|20)[0-9]{2}([-_/][0-9]{1,2})?$")
-_COMPANION = re.compile(r"(^|[-_])(up|down|do|undo|rollback|revert|verify|test|spec|snapshot)$")
-_SUBNUMBER = re.compile(r"([0-9]{1,3})[-_]")
+_COMPANION = re.compile(r"^(up|down)[-_]|(^|[-_])(up|down|do|undo|rollback|revert|verify|test|spec|snapshot)$")
+_SUBNUMBER = re.compile(r"([0-9]{1,3})[-_]")  # `01-02-title`, where both parts have one width.
 
 
 class Slot(NamedTuple):
@@ -44,7 +44,7 @@ def _parse(name: str) -> tuple[str, tuple[int, ...], str] | None:
     if not match or _DATE.match(name, match.start(2)) or len(match[2]) > 32:
         return None
     number = [int(part) for part in re.split(r"[._]", match[2])]
-    if match.re is _PLAIN and (more := _SUBNUMBER.match(match[3])):
+    if match.re is _PLAIN and (more := _SUBNUMBER.match(match[3])) and len(more[1]) == len(match[2]):
         number.append(int(more[1]))
     return match[1] or "", tuple(number), match[3]
 
