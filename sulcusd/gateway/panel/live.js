@@ -1,0 +1,132 @@
+// The page's copy of the bus: status by polling, and events by a stream that resumes where it stopped.
+
+import { BUS, frames, get } from "./api.js";
+import { poll } from "./poll.js";
+
+const PAGE = 200;
+const MOST_EVENTS = 1000;
+const VISIBLE_MS = 2000;
+const HIDDEN_MS = 15_000;
+
+export const bus = {
+  status: null,
+  peers: new Map(),
+  events: [], // Oldest first.
+  hasEarlier: false,
+  streaming: false,
+  failure: null,
+};
+
+const changes = new EventTarget();
+const announce = (what) => changes.dispatchEvent(new Event(what));
+let cursor = null;
+let stream = null;
+let announcing = false;
+
+/** `what` is "status", "events" or "link". */
+export const onChange = (what, listener) => changes.addEventListener(what, listener);
+export const nameOf = (sessionId) => bus.peers.get(sessionId)?.name ?? sessionId;
+export let refresh = () => {};
+
+export function connect() {
+  refresh = poll(readStatus, () => (document.hidden ? HIDDEN_MS : VISIBLE_MS));
+}
+
+async function readStatus() {
+  // A browser has six connections to a host, which the streams of forgotten tabs would use up.
+  if (document.hidden) stream?.abort();
+  try {
+    bus.status = await get(`${BUS}/status?limit=${cursor === null ? PAGE : 0}`);
+  } catch (error) {
+    bus.failure = error;
+    if (!error.status) stream?.abort();
+    announce("link");
+    return;
+  }
+  bus.failure = null;
+  bus.peers = new Map(bus.status.peers.map((peer) => [peer.session_id, peer]));
+  if (cursor === null) {
+    cursor = bus.status.next;
+    bus.events = bus.status.recent_events.reduce(append, []);
+    bus.hasEarlier = bus.status.recent_events.length === PAGE && bus.events[0].id > 1;
+    announce("events");
+  }
+  announce("status");
+  if (!stream && !document.hidden) follow();
+  announce("link");
+}
+
+async function follow() {
+  stream = new AbortController();
+  try {
+    await catchUp(stream.signal);
+    for await (const frame of frames(`${BUS}/stream?since_id=${cursor}`, stream.signal)) {
+      if (frame.event === "bus.connected") {
+        bus.streaming = true;
+        announce("link");
+      } else if (frame.id !== undefined) {
+        cursor = Number(frame.id);
+        receive(frame.event === "bus.gap" ? { isGap: true } : frame.data);
+      }
+    }
+  } catch {
+    // However it ended, the next poll says why or opens another.
+  }
+  stream = null;
+  bus.streaming = false;
+  announce("link");
+}
+
+/** A stream replays only one page, and a tab that was hidden for an hour has missed more. */
+async function catchUp(signal) {
+  while (bus.status.next - cursor > PAGE && !signal.aborted) {
+    const page = await get(`${BUS}/events?since_id=${cursor}&limit=${PAGE}`);
+    if (page.gap) receive({ isGap: true });
+    page.events.forEach(receive);
+    cursor = page.next;
+    if (!page.more) return;
+  }
+}
+
+/** A broadcast is one event for each namespace that it reaches. People want to read it once. */
+function append(events, event) {
+  const last = events.at(-1);
+  const reached = last?.namespaces?.length ? last.namespaces : [last?.namespace];
+  const isCopy =
+    event.origin === "broadcast" &&
+    !reached.includes(event.namespace) &&
+    ["origin", "created_at", "agent_label", "session_id", "event_type", "summary"].every((field) => last?.[field] === event[field]);
+  if (isCopy) events[events.length - 1] = { ...last, namespaces: [...reached, event.namespace] };
+  else events.push(event);
+  return events;
+}
+
+function receive(event) {
+  append(bus.events, event);
+  if (bus.events.length > MOST_EVENTS) {
+    bus.events.shift();
+    bus.hasEarlier = false;
+  }
+  if (event.origin === "bus") refresh();
+  if (announcing) return;
+  announcing = true;
+  setTimeout(() => {
+    announcing = false;
+    announce("events");
+  }, 50);
+}
+
+export async function loadEarlier() {
+  const oldest = bus.events[0].id;
+  const since = Math.max(0, oldest - 1 - PAGE);
+  const page = await get(`${BUS}/events?since_id=${since}&limit=${PAGE}`);
+  if (bus.events[0].id !== oldest) return;
+  bus.events.unshift(...page.events.filter((event) => event.id < oldest).reduce(append, []));
+  bus.events = bus.events.slice(-MOST_EVENTS);
+  bus.hasEarlier = since > 0 && !page.gap && bus.events.length < MOST_EVENTS;
+  announce("events");
+}
+
+export function namespaces() {
+  return [...new Set([...bus.peers.values()].flatMap((peer) => [peer.namespace, ...peer.subscribed_namespaces]))].sort();
+}

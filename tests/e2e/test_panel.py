@@ -1,0 +1,205 @@
+import time
+
+import pytest
+from playwright.sync_api import expect
+
+from support.browser import Panel, chromium, free_port, sulcus
+from support.git import add_worktree
+from support.harness import FIRST, SECOND, Worker
+
+MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script>'
+OUTAGE = ("ERR_CONNECTION_", "ERR_INCOMPLETE_CHUNKED_ENCODING", "ERR_EMPTY_RESPONSE")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def bus(direct_bus):
+    direct_bus.mode = "daemon"
+    direct_bus.clock.set(time.time())
+    direct_bus.port = free_port()
+    direct_bus.configure(f"[http]\nport = {direct_bus.port}\n")
+    return direct_bus
+
+
+@pytest.fixture
+def panel(browser, bus):
+    with browser.new_context(viewport={"width": 1360, "height": 850}) as context:
+        opened = Panel(context, bus.port)
+        yield opened
+        assert opened.problems == []
+
+
+def test_a_collision_appears_live_with_its_forecast(panel, bus, shop, tmp_path):
+    page = panel.page
+    panel.sign_in()
+    expect(page.get_by_text("No agent is on the bus")).to_be_visible()
+
+    bus.client("loud", "loud").broadcast("conflict", "src/cart.py is held by everyone", "shop")
+    imitation = page.locator(".event", has_text="held by everyone")
+    expect(imitation.locator(".tag")).to_have_text("Broadcast")
+    expect(page.locator(".collisions")).to_have_count(0)
+
+    Worker(bus, shop, FIRST).write(text="def total(items):\n    return 1\n")
+    feature = add_worktree(shop, tmp_path / "feature")
+    Worker(bus, feature, SECOND).write(text="def total(items):\n    return 2\n")
+    banner = page.locator(".collisions")
+    expect(banner).to_contain_text("src/cart.py")
+    expect(banner).to_contain_text("Merge will conflict at line 2")
+    expect(page).to_have_title("(1) sulcusd")
+    expect(page.locator(".group", has=panel.session(FIRST)).locator(".colliding")).to_have_count(2)
+
+    page.get_by_label("Kind of event").select_option("Hazards")
+    expect(page.locator(".event .tag")).to_have_text(["Collision"])
+    banner.get_by_role("button", name="claude-b71c").click()
+    expect(panel.session(SECOND).locator(".details")).to_contain_text(str(feature))
+
+    bus.client(FIRST).claim(["db:migrations"], reason="Renumbering")
+    expect(page.locator(".claims")).to_contain_text("Renumbering")
+    bus.client(SECOND).heartbeat(status="offline")
+    expect(panel.session(SECOND)).to_have_count(0)
+
+
+def test_editing_subscriptions_and_writing_to_agents(panel, bus):
+    page = panel.page
+    bus.client("one", "one").heartbeat(namespace="shop", subscribed_namespaces=["infra"])
+    panel.sign_in()
+    row = panel.session("one")
+    row.locator(".summary").press("Enter")
+    field = row.get_by_label("Add a namespace")
+    field.fill("bill")
+
+    bus.client("another", "another").heartbeat(namespace="shop")
+    expect(panel.session("another")).to_be_visible()
+    expect(field).to_be_focused()
+    page.keyboard.type("ing\n")
+    expect(row.get_by_label("Unsubscribe from billing")).to_be_visible()
+    row.get_by_label("Unsubscribe from infra").click()
+    expect(row.get_by_label("Unsubscribe from infra")).to_have_count(0)
+    assert bus.client("one").subscriptions()["subscribed"] == ["billing"]
+
+    page.get_by_label("Text to send").fill("Main is frozen")
+    page.get_by_role("button", name="Broadcast").click()
+    expect(page.locator("#compose-note")).to_contain_text("Broadcast to")
+    assert {event["namespace"] for event in bus.events("notice")} >= {"shop", "billing"}
+    expect(page.locator(".event .meta")).to_contain_text(["billing, default, shop"])
+
+    row.get_by_role("button", name="Message").click()
+    page.keyboard.type("Rebase first")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".event[data-origin=message]")).to_contain_text("Rebase first")
+    assert [event["sessions"] for event in bus.events("message.sent")] == [["one"]]
+
+    bus.client("one").heartbeat(status="offline")
+    expect(row).to_have_count(0)
+    expect(page.locator("#compose-to")).to_have_value("session:one")
+
+
+def test_markup_from_peers_is_inert(panel, bus):
+    page = panel.page
+    client = bus.client("one", "<b>one</b>")
+    client.heartbeat(current_intent=MARKUP, git_branch=MARKUP, files_touched=["src/\u202eyp.exe"])
+    client.broadcast("milestone", MARKUP)
+    client.cypher("CREATE (:`<b>` {name: $name})", {"name": MARKUP})
+    panel.sign_in()
+    expect(panel.session("one").locator(".intent")).to_have_text(MARKUP)
+    expect(panel.session("one").locator(".touched")).to_contain_text("[U+202E]yp.exe")
+    expect(page.locator(".event")).to_contain_text(MARKUP)
+    panel.tab("Graph")
+    panel.query("MATCH (n) RETURN n, n.name")
+    page.locator("button.record").click()
+    expect(page.locator("#inspector")).to_contain_text(MARKUP)
+    expect(page.locator("main").locator("img, script, b")).to_have_count(0)
+    assert page.evaluate("() => window.ran") is None
+
+
+def test_it_resumes_after_a_restart_and_misses_nothing(panel, bus):
+    page = panel.page
+    panel.sign_in()
+    bus.client().broadcast("step", "before")
+    expect(page.locator(".event")).to_have_count(1)
+
+    panel.excuse(*OUTAGE)
+    bus.stop(kill=True)
+    expect(page.locator("#outage")).to_contain_text("does not answer")
+    bus.client().broadcast("step", "during")
+    bus.start()
+    expect(page.locator("#link")).to_have_text("Live")
+    expect(page.locator("#outage")).to_be_hidden()
+    bus.client().broadcast("step", "after")
+    expect(page.locator(".event p > :last-child")).to_have_text(["after", "during", "before"])
+
+
+def test_a_hidden_tab_catches_up_and_earlier_events_can_be_read(panel, bus):
+    page, client = panel.page, bus.client()
+    hide = """hidden => {
+        Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
+        document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    panel.sign_in()
+    page.evaluate(hide, True)
+    expect(page.locator("#link")).not_to_have_text("Live")
+    for number in range(230):
+        client.broadcast("step", f"number {number}")
+    page.evaluate(hide, False)
+    expect(page.locator(".event")).to_have_count(230)
+    expect(page.locator(".gap")).to_have_count(0)
+
+    page.reload()
+    expect(page.locator(".event")).to_have_count(200)
+    page.get_by_role("button", name="Show earlier events").click()
+    expect(page.locator(".event")).to_have_count(230)
+    page.get_by_label("Filter events").fill("number 229")
+    expect(page.locator(".event")).to_have_count(1)
+
+
+def test_a_query_gives_a_table_a_picture_and_provenance(panel, bus):
+    page = panel.page
+    bus.client("s1", "planner").cypher("CREATE (:Job {name: 'tax', big: 9007199254740993}), (:Job {name: 'rates'})")
+    bus.client("s2", "linker").cypher("MATCH (a {name: 'tax'}), (b {name: 'rates'}) CREATE (a)-[:NEEDS]->(b)")
+    panel.sign_in()
+    page.keyboard.press("2")
+    panel.query("MATCH (job {name: $name}) RETURN job, job.big AS big", '{"name": "tax"}')
+    expect(page.locator("#results td")).to_have_text(["tax", "9007199254740993"])
+
+    inspector = page.locator("#inspector")
+    page.get_by_role("button", name="Node tax").locator("circle").click()
+    expect(inspector).to_contain_text("planner")
+    inspector.get_by_role("button", name="Show neighbours").click()
+    expect(page.locator(".node")).to_have_count(2)
+    page.get_by_role("button", name="Relationship NEEDS").press("Enter")
+    expect(inspector).to_contain_text("linker")
+
+    panel.excuse("status of 400")
+    panel.query("MATCH (n RETURN n")
+    expect(page.locator("#query-note.bad")).to_contain_text("line 1")
+
+
+def test_a_link_works_once_and_a_key_works_until_revoked(panel, bus):
+    page = panel.page
+    bus.client("ours").heartbeat(namespace="shop")
+    bus.client("theirs").heartbeat(namespace="billing")
+    link = panel.sign_in()
+    assert page.url == f"{panel.origin}/"
+    page.reload()
+    expect(page.locator(".session")).to_have_count(2)
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.locator("#sign-in")).to_contain_text("sulcus panel")
+
+    panel.excuse("status of 401", "status of 403")
+    page.goto(link)
+    expect(page.locator("#sign-in")).to_contain_text("already used")
+    page.get_by_label("paste a key").fill(sulcus("keys", "create", "viewer", "--read", "shop"))
+    page.keyboard.press("Enter")
+    expect(page.locator(".session")).to_have_count(1)
+    panel.tab("Graph")
+    panel.query("RETURN 1")
+    expect(page.locator("#query-note.bad")).not_to_be_empty()
+
+    sulcus("keys", "revoke", "viewer")
+    expect(page.locator("#sign-in")).to_contain_text("revoked")
+    expect(page.locator(".session")).to_have_count(0)

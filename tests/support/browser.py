@@ -1,0 +1,73 @@
+"""The control panel in headless Chromium."""
+
+import shutil
+import socket
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+from support import run
+
+FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@contextmanager
+def chromium():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert path, "The panel's tests need chromium on PATH."
+    expect.set_options(timeout=20_000)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path, args=FLAGS) as browser:
+        yield browser
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def sulcus(*arguments):
+    done = run("sulcus", *arguments)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()
+
+
+class Panel:
+    """One tab. `problems` collects its console errors, which include CSP violations, and any outside request."""
+
+    def __init__(self, context, port):
+        self.origin = f"http://127.0.0.1:{port}"
+        self.page = context.new_page()
+        self.problems = []
+        self._excused = []
+        self.page.on("console", self._logged)
+        self.page.on("pageerror", lambda error: self.problems.append(error.stack))
+        self.page.on("request", self._requested)
+
+    def _logged(self, message):
+        if message.type in ("error", "warning") and not any(text in message.text for text in self._excused):
+            self.problems.append(f"{message.text} at {message.location['url']}")
+
+    def _requested(self, request):
+        if not request.url.startswith(f"{self.origin}/"):
+            self.problems.append(f"requested {request.url}")
+
+    def excuse(self, *texts):
+        """Chromium logs every failed request, even one that the test brings about and the page handles."""
+        self._excused += texts
+
+    def sign_in(self):
+        link = next(word for word in sulcus("panel", "--no-open").split() if "#ticket=" in word)
+        self.page.goto(link)
+        expect(self.page.locator("#link")).to_have_text("Live")
+        return link
+
+    def tab(self, name):
+        self.page.get_by_role("tab", name=name).click()
+
+    def session(self, session_id):
+        return self.page.locator(f'.session[data-key="{session_id}"]')
+
+    def query(self, text, params=""):
+        self.page.get_by_label("Cypher query").fill(text)
+        self.page.get_by_label("Parameters as JSON").fill(params)
+        self.page.keyboard.press("Control+Enter")
