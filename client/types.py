@@ -20,6 +20,7 @@ class Peer(TypedDict):
     current_intent: str | None
     files_touched: list[str]
     workspace_root: str | None
+    repository: str | None
     liveness: Literal["live", "idle", "offline"]
     age_seconds: float
 

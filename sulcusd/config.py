@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 from msgspec import Meta, Struct
 
-from sulcusd import errors
+from sulcusd import errors, limits
 from sulcusd.errors import SulcusError
 
 Seconds = Annotated[float, Meta(gt=0, le=1e9)]
@@ -85,6 +85,28 @@ class Graph(Section, frozen=True):
     audit_entries: Count = 10_000
 
 
+class Http(Section, frozen=True):
+    enabled: bool = False  # A file that has the section means true.
+    host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=65535)] = 8100
+    tls_cert: str = ""
+    tls_key: str = ""
+    allowed_hosts: tuple[str, ...] = ()
+    allowed_origins: tuple[str, ...] = ()
+    max_body_bytes: Annotated[int, Meta(ge=1, le=limits.FRAME_BYTES // 2)] = 8 * 1024 * 1024
+    requests_per_second: Count = 1000
+    max_streams: Count = 1000
+    keep_alive_seconds: Seconds = 15
+
+    def __post_init__(self) -> None:
+        if self.tls_key and not self.tls_cert:
+            raise ValueError("tls_key needs a tls_cert")
+
+    @property
+    def is_local(self) -> bool:
+        return self.host in ("localhost", "::1") or (self.host.startswith("127.") and self.host[-1].isdigit())
+
+
 class Config(Section, frozen=True):
     durability: Durability = "normal"
     presence: Presence = Presence()
@@ -94,6 +116,7 @@ class Config(Section, frozen=True):
     hook: Hook = Hook()
     guard: Guard = Guard()
     graph: Graph = Graph()
+    http: Http = Http()
     watcher: Watcher = Watcher()
 
 
@@ -105,6 +128,8 @@ def load(path: str) -> Config:
 
         table = tomllib.loads(text)
         _check_keys(table, Config(), "")
+        if isinstance(table.get("http"), dict):
+            table["http"].setdefault("enabled", True)
         return msgspec.convert(table, Config)
     except FileNotFoundError:
         if os.path.islink(path):  # The defaults would silently undo its exclusions.

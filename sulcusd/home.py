@@ -63,6 +63,7 @@ class Home:
         self.run = f"{self.path}/run"
         self.pid_file = f"{self.run}/pid"
         self.stopped_mark = f"{self.run}/stopped"
+        self.http_mark = f"{self.run}/http"
         self.spawned_mark = f"{self.run}/spawned"
         self.replaced_mark = f"{self.run}/replaced"
 

@@ -5,7 +5,7 @@ import click
 from sulcusd import __version__
 from sulcusd.command import Commands, home_option
 
-from . import bus, claims, demo, doctor, forecast, graph, install, mcp, memories
+from . import bus, claims, demo, doctor, forecast, graph, install, keys, mcp, memories, pre_commit, rescue
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -17,8 +17,8 @@ def main() -> None:
 
 for _command in (
     *(bus.status, bus.heartbeat, bus.broadcast, bus.events, bus.subscriptions),
-    *(claims.claim, claims.release, claims.send, claims.wait, forecast.forecast),
+    *(claims.claim, claims.release, claims.send, claims.wait, forecast.forecast, rescue.rescue, pre_commit.pre_commit),
     *(graph.cypher, graph.audit, graph.graph, memories.remember, memories.memories),
-    *(demo.demo, doctor.doctor, install.install, install.uninstall, mcp.mcp),
+    *(demo.demo, doctor.doctor, install.install, install.uninstall, mcp.mcp, keys.keys, keys.panel),
 ):
     main.add_command(_command)

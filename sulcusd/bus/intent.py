@@ -51,7 +51,8 @@ class Intents:
         met_by = self._met_by.get(session.session_id, {})
         if indexed is None or not (session.meets or met_by):
             return []
-        return self._check(session, indexed[1], chain(reversed(met_by), session.meets))
+        overlaps = self._check(session, indexed[1], chain(reversed(met_by), session.meets))
+        return [overlap for overlap in overlaps if session.may_read(overlap[0].namespace)]
 
     def overlaps(self) -> Iterator[tuple[Session, Session, list[str]]]:
         seen = set()

@@ -27,7 +27,7 @@ def are_rivals(one: Session, other: Session) -> bool:
 
 
 def listens_to(session: Session, namespace: str) -> bool:
-    return namespace == session.namespace or namespace in session.subscribed
+    return namespace == session.namespace or (namespace in session.subscribed and session.may_read(namespace))
 
 
 def share_project(one: Session, other: Session) -> bool:

@@ -59,6 +59,8 @@ class Session(Struct, omit_defaults=True):
     meets: tuple[str, ...] = ()  # The peers that its intent overlapped when they were last compared.
     alerted: dict[str, float] = {}  # When an overlap event last named each peer.
     territory: list[Holding] = []  # Newest first.
+    key: str | None = None  # The one that it was made with, and the namespaces that this may read.
+    readable: tuple[str, ...] | None = None
     prompts: int = 0  # These two only ever count up, so that a guard can tell what has happened since it spoke.
     edits: int = 0
     successor_id: str | None = None  # The conversation that took its place in the same terminal.
@@ -67,6 +69,9 @@ class Session(Struct, omit_defaults=True):
     is_watched: bool = False  # That process is its own, so it is there for just as long as the process is.
     is_displaced: bool = False  # Another conversation seems to have taken its place. Its next heartbeat disproves that.
     calls: tuple[tuple[str, float], ...] = ()  # The calls of our MCP tools that its hooks announced, and when.
+
+    def may_read(self, namespace: str) -> bool:
+        return self.readable is None or namespace in self.readable
 
     def is_run_by(self, process: Process) -> bool:
         return process == self.process or process in self.other_processes
@@ -198,6 +203,21 @@ class NamespaceOwner(Struct):
     directory: str
 
 
+class Key(Struct):
+    """Stored under its hash, with the owner's tenant."""
+
+    name: str
+    tenant: str
+    created_at: float
+    admin: bool = False
+    read: tuple[str, ...] | None = None  # None means every namespace.
+    write: tuple[str, ...] | None = None
+    expires_at: float | None = None
+
+    def lasts_at(self, now: float) -> bool:
+        return self.expires_at is None or now < self.expires_at
+
+
 class Sighting(Struct):
     """When a harness last reached the bus by each route."""
 
@@ -263,6 +283,7 @@ class Table(Generic[R]):
         self.record_type = record_type
         self.rows: dict[str, R] = {}
         self.get = self.rows.get
+        self.version = 0
         self._changes = changes
         changes.tables[kind] = self
 
@@ -274,10 +295,12 @@ class Table(Generic[R]):
 
     def put(self, key: str, record: R) -> None:
         self.rows[key] = record
+        self.version += 1
         self._changes.add(self.kind, key)
 
     def drop(self, key: str) -> None:
         if self.rows.pop(key, None) is not None:
+            self.version += 1
             self._changes.add(self.kind, key)
 
     def drop_where(self, condition: Callable[[R], bool]) -> None:

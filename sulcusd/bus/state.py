@@ -19,6 +19,7 @@ from sulcusd.bus.records import (
     File,
     Holding,
     Inbox,
+    Key,
     NamespaceOwner,
     Process,
     Pruned,
@@ -53,6 +54,8 @@ class Beat(Struct):
     intent: str | None = None
     intent_from_prompt: bool = False
     files: Sequence[File] = ()  # Oldest first.
+    key: str | None = None
+    readable: tuple[str, ...] | None = None
     process: Process | None = None
     other_processes: tuple[Process, ...] | None = None
     is_watched: bool | None = None
@@ -67,6 +70,8 @@ _COPIED = (
     "root_declared",
     "repository",
     "git_branch",
+    "key",
+    "readable",
     "process",
     "other_processes",
     "is_watched",
@@ -84,6 +89,7 @@ class Bus:
         self.pruned = Table("pruned", Pruned, self.changes)
         self.sightings = Table("sighting", Sighting, self.changes)
         self.inboxes = Table("inbox", Inbox, self.changes)
+        self.keys = Table("key", Key, self.changes)
         self.tables = self.changes.tables
         self.refreshed: dict[str, float] = {}  # Changes to `last_seen` alone, which may be saved later.
         self.active: OrderedDict[str, Session] = OrderedDict()  # Not offline, least recently seen first.
@@ -283,6 +289,9 @@ class Bus:
         """Where a broadcast can still find a reader, counting sessions that have only fallen silent."""
         present = [session for session in self.sessions.values() if session.status != "offline"]
         return {name for session in present for name in (session.namespace, *session.subscribed)}
+
+    def namespaces(self) -> set[str]:
+        return self.occupied_namespaces() | {event.namespace for event in self.ring}
 
     def publish(self, **fields: Any) -> Event:
         event = Event(id=self.ring.last_id + 1, **fields)

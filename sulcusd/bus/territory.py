@@ -115,7 +115,8 @@ class Territory:
     def conflicts_of(self, session: Session, *, with_ended: bool = False) -> Iterator[tuple[Holding, list[Holder]]]:
         if session.session_id in self._crowded:
             for holding in session.territory:
-                if rivals := self.rivals(session, holding, with_ended=with_ended):
+                rivals = self.rivals(session, holding, with_ended=with_ended)
+                if rivals := [rival for rival in rivals if session.may_read(rival[0].namespace)]:
                     yield holding, rivals
 
     def conflicts(self, *, with_ended: bool = False) -> Iterator[list[Holder]]:

@@ -1,6 +1,6 @@
 """The bus as callers see it: peers, conflicts and overlaps as plain dicts."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any
 
@@ -30,6 +30,7 @@ def peer(bus: Bus, session: Session, now: float, reader: Session | None = None) 
         "current_intent": (session.intent or None) if readable else None,
         "files_touched": [holding.file.path for holding in session.territory],
         "workspace_root": session.workspace_root,
+        "repository": session.project,
         "liveness": bus.liveness(session, now),
         "age_seconds": round(max(0.0, now - session.last_seen), 3),
     }
@@ -46,21 +47,33 @@ def own_hazards(bus: Bus, session: Session) -> View:
     }
 
 
-def status(bus: Bus, reader: Session | None, namespace: str | None, include_offline: bool, now: float) -> View:
+def status(
+    bus: Bus,
+    reader: Session | None,
+    namespace: str | None,
+    include_offline: bool,
+    may_read: Callable[[str], bool],
+    now: float,
+) -> View:
     def in_scope(session: Session) -> bool:
+        if not may_read(session.namespace):
+            return False
         if namespace is not None:
             return session.namespace == namespace
         return reader is None or listens_to(reader, session.namespace) or share_project(reader, session)
 
     conflicts = (
         _conflict(bus, holders[-limits.STATUS_SESSIONS_PER_CONFLICT :], _worst_kind(holders))
-        for holders in bus.territory.conflicts()
-        if any(in_scope(session) for session, _ in holders)
+        for every in bus.territory.conflicts()
+        if len(holders := [holder for holder in every if may_read(holder[0].namespace)]) > 1
+        and any(in_scope(session) for session, _ in holders)
     )
     overlaps = (
         _overlap(one, other, terms)
         for one, other, terms in bus.intents.overlaps()
         if (in_scope(one) or in_scope(other))
+        and may_read(one.namespace)
+        and may_read(other.namespace)
         and (reader is None or may_read_intent(reader, one) or may_read_intent(reader, other))
     )
     hazards = [list(islice(found, limits.STATUS_HAZARDS + 1)) for found in (conflicts, overlaps)]
@@ -70,11 +83,11 @@ def status(bus: Bus, reader: Session | None, namespace: str | None, include_offl
     sessions = [
         session
         for session in (bus.sessions if include_offline else bus.active).values()
-        if in_scope(session) or session.session_id in met
+        if in_scope(session) or (session.session_id in met and may_read(session.namespace))
     ]
     sessions.sort(key=lambda session: (-session.last_seen, session.session_id))
     return {
-        "peers": [peer(bus, session, now, reader) for session in sessions[: limits.STATUS_PEERS]],
+        "peers": [_shown(peer(bus, session, now, reader), may_read) for session in sessions[: limits.STATUS_PEERS]],
         "territory_conflicts": sorted(hazards[0][: limits.STATUS_HAZARDS], key=lambda c: (c["path"], c["sessions"])),
         "intent_overlaps": sorted(hazards[1][: limits.STATUS_HAZARDS], key=lambda overlap: overlap["sessions"]),
         "claims": [
@@ -93,6 +106,11 @@ def claim(holder: Session, held: Claim) -> View:
         "reason": held.reason,
         "expires_at": held.expires_at,
     }
+
+
+def _shown(found: View, may_read: Callable[[str], bool]) -> View:
+    found["subscribed_namespaces"] = list(filter(may_read, found["subscribed_namespaces"]))
+    return found
 
 
 def _conflict(bus: Bus, holders: list[Holder], worst: Kind) -> View:

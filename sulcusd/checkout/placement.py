@@ -51,6 +51,12 @@ def place(path: str, root: str | None, repository: str | None = None) -> File:
             if under_root or os.path.isdir(os.path.dirname(real)):
                 folds = folds_case(real)
                 return File(spelling(real, folds), HOST, HOST, folds)
+    return unplaced(path, root, repository)
+
+
+def unplaced(path: str, root: str | None, repository: str | None) -> File:
+    """It reads nothing."""
+    full = posixpath.join(root, path) if root and not _WINDOWS.match(path) else path
     return File(_unplaced(full, root), repository, None)
 
 

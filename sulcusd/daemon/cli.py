@@ -1,12 +1,16 @@
 """The `sulcusd` command."""
 
+import os
 import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import click
 
-from sulcusd import __version__, errors, launch
+from sulcusd import __version__, errors, launch, limits, wire
 from sulcusd.command import Commands, current_home, echo_json, home_option, json_option
+from sulcusd.connection import Connection
 from sulcusd.errors import SulcusError
 from sulcusd.home import Home
 from sulcusd.text import age
@@ -32,15 +36,32 @@ def main() -> None:
 
 @main.command()
 @click.option("--foreground", is_flag=True, help="Stay in this process and take over, for a service manager.")
+@click.option("--http-port", type=click.IntRange(0, 65535), metavar="PORT", help="Serve HTTP too, until `stop`.")
 @home_option
-def start(foreground: bool) -> None:
+def start(foreground: bool, http_port: int | None) -> None:
     """Start the daemon, and return once it answers."""
     home = current_home()
+    if http_port is not None:
+        home.create()
+        try:
+            Path(home.http_mark).write_text(str(http_port))
+        except OSError as error:
+            raise home.unusable(error) from error
     if foreground:
         _stay_in_foreground(home)
         return
     about, is_new = launch.start(home)
     click.echo(f"sulcusd {about['version']} is {'' if is_new else 'already '}running (pid {about['pid']}).")
+    if "http" in about and (connection := Connection.open(home)):
+        with suppress(OSError):
+            _say_http(connection.call("http", wire.encode_params({}), time.monotonic() + limits.START_SECONDS))
+
+
+def _say_http(http: dict[str, str | None]) -> None:
+    if http.get("url"):
+        click.echo(f"The HTTP gateway is at {http['url']}")
+    if http.get("problem"):
+        click.echo(f"Warning: {http['problem']}", err=True)
 
 
 def _stay_in_foreground(home: Home) -> None:
@@ -69,6 +90,8 @@ def _stay_in_foreground(home: Home) -> None:
 @home_option
 def stop() -> None:
     """Stop the daemon. Hooks go on in direct mode, and start no daemon until you do."""
+    with suppress(OSError):
+        os.unlink(current_home().http_mark)
     click.echo("sulcusd has stopped." if launch.stop(current_home()) else "sulcusd is not running.")
 
 
@@ -84,6 +107,7 @@ def restart() -> None:
         launch.stop(home)
     about, _ = launch.start(home)
     click.echo(f"sulcusd {about['version']} is running (pid {about['pid']}).")
+    _say_http(about.get("http", {}))
 
 
 @main.command()
@@ -102,6 +126,7 @@ def status(as_json: bool) -> None:
     elif about:
         uptime = age(time.time() - about["started_at"])
         click.echo(f"sulcusd {about['version']} is running (pid {about['pid']}, up {uptime}) in {home.path}.")
+        _say_http(about.get("http", {}))
     else:
         click.echo(f"sulcusd is not running in {home.path}. Start it with `sulcusd start`.")
     sys.exit(0 if about else NOT_RUNNING)

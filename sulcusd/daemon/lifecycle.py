@@ -21,6 +21,7 @@ from sulcusd.daemon.notify import Notifier
 from sulcusd.daemon.server import Link, Server
 from sulcusd.daemon.syncer import Syncer
 from sulcusd.daemon.watcher import Watcher
+from sulcusd.daemon.web import Web
 from sulcusd.engine.call import Clock
 from sulcusd.engine.dispatcher import Engine
 from sulcusd.errors import SulcusError
@@ -147,7 +148,9 @@ class _Daemon:
             )
             self._watcher = Watcher(home, self._engine, self._server.operate)
             stack.callback(self._watcher.close)
+            self._web = Web(self._server)
             await self._accept()
+            await self._web.follow()
             home.note("daemon", f"version {__version__} is ready")
             if on_ready:
                 on_ready()
@@ -192,7 +195,7 @@ class _Daemon:
                     await self._accept()
                 if ticks % _MOUNT_TICKS == 0:
                     self._engine.slow_mounts = tuple(slow_mounts())
-                self._follow_config()
+                await self._follow_config()
                 for _ in self._engine.check_processes() if ticks % _PROCESS_TICKS == 1 else ():
                     await asyncio.sleep(0)
                 while self._engine.maintain():
@@ -211,6 +214,7 @@ class _Daemon:
         self._listener.unlink()
         self._acceptor.close()
         self._watcher.stop()
+        await self._web.stop()
         deadline = time.monotonic() + limits.DRAIN_SECONDS
         await asyncio.sleep(0)
         for link in self._server.links:
@@ -221,11 +225,12 @@ class _Daemon:
         with suppress(SulcusError):
             self._engine.maintain()
 
-    def _follow_config(self) -> None:
+    async def _follow_config(self) -> None:
         if (stamp := _stamp(self._home.config)) != self._config_stamp:
             self._config_stamp = stamp
             self._engine.reconfigure(config.load(self._home.config))
             self._home.note("daemon", "the config was reloaded")
+            await self._web.follow()
 
     def _is_at_home(self) -> bool:
         try:
@@ -242,6 +247,7 @@ class _Daemon:
             "home": self._home.path.encode(errors="replace").decode(),
             "started_at": self._started_at,
             "foreground": self._is_foreground,
+            "http": self._web.about,
             "connections": len(self._server.links),
         }
 

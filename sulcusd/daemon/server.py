@@ -13,10 +13,9 @@ from sulcusd import errors, limits, wire
 from sulcusd.daemon.graph_writer import GraphWriter
 from sulcusd.daemon.listener import peer_credentials
 from sulcusd.daemon.threads import in_thread
-from sulcusd.engine import bus_handlers
-from sulcusd.engine.call import OWNER, Request
+from sulcusd.engine import bus_handlers, operations
+from sulcusd.engine.call import OWNER, Caller, Request
 from sulcusd.engine.dispatcher import Engine
-from sulcusd.engine.operations import OPERATIONS
 from sulcusd.errors import SulcusError
 
 Method = Callable[[], dict[str, Any]]
@@ -28,7 +27,7 @@ class Server:
         self.own_methods = own_methods  # Those that are about the daemon itself, and so are not operations.
         # Those that take their time, away from the bus's batches.
         self.errands: dict[str, Callable[[Request], Awaitable[bytes]]] = {"mcp": self._serve_mcp}
-        self.errands |= {name: graph.submit for name, operation in OPERATIONS.items() if operation.in_graph}
+        self.errands |= {name: graph.submit for name, operation in operations.OPERATIONS.items() if operation.in_graph}
         self._graph = graph
         self.links: set[Link] = set()
         self.streams: set[Link] = set()
@@ -37,6 +36,8 @@ class Server:
         self._is_scheduled = False
         self._is_stopped = False
         self._streamed_through = 0
+        self._change: asyncio.Event | None = None
+        self._progress: object = None
 
     def stop(self) -> None:
         """Nothing may reach the engine after this."""
@@ -46,11 +47,11 @@ class Server:
         self._ready[link] = None
         self._schedule()
 
-    async def operate(self, method: str, fields: dict[str, Any]) -> Any:
+    async def operate(self, method: str, fields: dict[str, Any], caller: Caller = OWNER) -> Any:
         """One operation, for a door inside the daemon."""
-        request = Request(method, wire.encode_params(fields))
-        if method in self.errands:
-            return wire.decode(await self.errands[method](request))
+        request = Request(method, wire.encode_params(fields), caller)
+        if operations.find(method).in_graph:
+            return wire.decode(await self._graph.submit(request))
         while True:
             if self._is_stopped:
                 raise asyncio.CancelledError  # With no answer, the client sends it again to whoever comes next.
@@ -62,6 +63,11 @@ class Server:
         if isinstance(request.outcome, SulcusError):
             raise request.outcome
         return wire.decode(request.outcome or b"")
+
+    def next_change(self) -> asyncio.Event:
+        if self._change is None or self._change.is_set():
+            self._change, self._progress = asyncio.Event(), self.engine.progress()
+        return self._change
 
     async def _serve_mcp(self, request: Request) -> bytes:
         from sulcusd.gateway import relayed
@@ -101,6 +107,9 @@ class Server:
         self._schedule()
 
     def _fan_out(self) -> None:
+        if self._change and self.engine.progress() != self._progress:
+            self._change.set()
+            self._change = None
         if self.streams:
             with suppress(SulcusError):
                 if (newest := self.engine.view(OWNER).bus.ring.last_id) != self._streamed_through:

@@ -32,7 +32,7 @@ class Watcher:
         config = self._engine.config
         wanted: dict[str, None] = {}
         if config.watcher.enabled:
-            sessions = reversed(self._engine.view(OWNER).bus.active.values())
+            sessions = (each for each in reversed(self._engine.view(OWNER).bus.active.values()) if each.key is None)
             roots = (root for session in sessions if (root := session.workspace_root) and root.startswith("/"))
             wanted = dict.fromkeys((*config.watcher.folders, *roots))
         settings = (config.watcher, config.hook.exclude)

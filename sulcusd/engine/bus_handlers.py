@@ -4,15 +4,18 @@ import posixpath
 import re
 from typing import Any
 
+import msgspec
+
 from sulcusd import errors, limits
 from sulcusd.bus import events as ring
 from sulcusd.bus import namespaces, views
-from sulcusd.bus.records import File, Session
+from sulcusd.bus.records import Event, File, Session
 from sulcusd.bus.state import Beat
 from sulcusd.bus.territory import is_same
+from sulcusd.checkout import origin as origins
 from sulcusd.checkout import placement
 from sulcusd.checkout.repository import repository_at
-from sulcusd.engine import params
+from sulcusd.engine import access, params
 from sulcusd.engine.call import Call
 from sulcusd.errors import SulcusError
 
@@ -79,8 +82,10 @@ def broadcast(call: Call, p: params.Broadcast) -> Result:
     targets = namespaces.checked_list(name for name in wanted if name.lower() != namespaces.ALL)
     session = bus.sessions.get(p.session_id or "")
     source = _source_namespace(call, p, session)
+    for target in targets:
+        access.check_writable(call.caller, target)
     if any(name.lower() == namespaces.ALL for name in wanted):
-        targets = tuple(sorted({*targets, source, *bus.occupied_namespaces()}))
+        targets = tuple(sorted({*targets, source, *(call.caller.writable or bus.occupied_namespaces())}))
     if len(targets) > limits.BROADCAST_TARGETS:
         raise SulcusError(
             errors.LIMIT_EXCEEDED, f"A broadcast reaches at most {limits.BROADCAST_TARGETS} namespaces. Name fewer."
@@ -114,21 +119,23 @@ def status(call: Call, p: params.BusStatus) -> Result:
         page = ring.Page(bus.ring.newest(limit, wanted), bus.ring.last_id, more=False, gap=False)
     else:
         page = bus.ring.page(p.since_id, limit, wanted)
-    view = views.status(bus, bus.sessions.get(p.session_id or ""), _namespace(p), p.include_offline, call.now)
-    return {**view, "recent_events": page.events, "next": page.next, "more": page.more, "gap": page.gap}
+    view = views.status(
+        bus, bus.sessions.get(p.session_id or ""), _namespace(p), p.include_offline, call.caller.may_read, call.now
+    )
+    return {**view, "recent_events": _shown(call, page).events, "next": page.next, "more": page.more, "gap": page.gap}
 
 
 def events(call: Call, p: params.Events) -> Result:
     most = call.bus.config.events.page_size
     limit = most if p.limit is None else min(p.limit, most)
-    return call.bus.ring.page(p.since_id or 0, limit, audience(call, p))._asdict()
+    return _shown(call, call.bus.ring.page(p.since_id or 0, limit, audience(call, p)))._asdict()
 
 
 def stream(call: Call, p: params.Read) -> Result:
     """The next page of a stream. Where events are missing, a `bus.gap` event stands in for them."""
     bus = call.bus
     cursor = bus.ring.last_id if p.since_id is None else p.since_id
-    page = bus.ring.page(cursor, bus.config.events.page_size, audience(call, p))
+    page = _shown(call, bus.ring.page(cursor, bus.config.events.page_size, audience(call, p)))
     gap = [bus.ring.gap_event(cursor, call.now)] if page.gap else []
     return {"since_id": cursor, "events": gap + page.events, "next": page.next, "more": page.more}
 
@@ -150,30 +157,53 @@ def subscriptions(call: Call, p: params.Subscriptions) -> Result:
         }[p.action]
         session = bus.subscribe(session, beat.subscribed) if session else bus.heartbeat(beat, call.now)
     return {
-        "subscribed": session.subscribed if session else (),
-        "available": sorted(bus.occupied_namespaces() | {event.namespace for event in bus.ring}),
+        "subscribed": list(filter(call.caller.may_read, session.subscribed if session else ())),
+        "available": sorted(filter(call.caller.may_read, bus.namespaces())),
     }
 
 
 def audience(call: Call, p: params.Read) -> ring.Filter:
-    return ring.audience(call.bus.sessions.get(p.session_id or ""), _namespace(p))
+    wanted = ring.audience(call.bus.sessions.get(p.session_id or ""), _namespace(p))
+    return wanted if call.caller.is_local else lambda event: wanted(event) and access.may_see(call, event)
+
+
+def _shown(call: Call, page: ring.Page) -> ring.Page:
+    """A broadcast may come from a namespace that its reader is not to know of."""
+
+    def shown(event: Event) -> Event:
+        is_known = call.caller.may_read(event.source_namespace)
+        return event if is_known else msgspec.structs.replace(event, source_namespace="")
+
+    return page if call.caller.readable is None else page._replace(events=list(map(shown, page.events)))
 
 
 def place(call: Call, paths: list[str], root: str | None, repository: str | None) -> list[File]:
+    if not call.caller.is_local:
+        return [placement.unplaced(path, root, repository) for path in paths]
     return call.look(
         ("files", root, repository), lambda: [placement.place(path, root, repository) for path in paths], [root, *paths]
     )
 
 
-def site(call: Call, directory: str) -> placement.Site:
-    return call.look(("site", directory), lambda: placement.site(directory), [directory])
+def site(call: Call, directory: str) -> placement.Site | None:
+    return (
+        call.look(("site", directory), lambda: placement.site(directory), [directory]) if call.caller.is_local else None
+    )
 
 
 def beat_at(call: Call, session_id: str, p: params.Params, root: str | None, origin: str | None) -> Beat:
     """A heartbeat that says where the session works."""
     known = call.bus.sessions.get(session_id)
     beat = Beat(session_id, p.agent_label, repository=known.repository if known else None)
-    if origin is not None:
+    if not known:
+        beat.key, beat.readable, beat.namespace = (
+            call.caller.key,
+            call.caller.readable,
+            access.home_namespace(call.caller),
+        )
+    if origin is not None and not call.caller.is_local:
+        beat.repository = origins.normalize(origin)
+    elif origin is not None:
         beat.repository = call.look("origin", lambda: repository_at(origin), [origin])
     if root is not None:
         is_absolute = root.startswith(("/", "\\")) or root[1:2] == ":"
@@ -205,6 +235,8 @@ def _source_namespace(call: Call, p: params.Broadcast, session: Session | None) 
         return namespaces.checked(p.namespace)
     if session:
         return session.namespace
+    if own := access.home_namespace(call.caller):
+        return own
     found = site(call, p.cwd) if p.cwd else None
     return namespaces.default_for(found.project, call.bus.owners) if found and found.checkout else namespaces.DEFAULT
 

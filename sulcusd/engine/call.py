@@ -22,6 +22,20 @@ Clock = Callable[[], float]
 class Caller(NamedTuple):
     tenant: str = "default"
     key: str | None = None  # The name of the key that it came with. The owner needs none.
+    is_admin: bool = True
+    readable: tuple[str, ...] | None = None  # None means every namespace.
+    writable: tuple[str, ...] | None = None
+
+    @property
+    def is_local(self) -> bool:
+        """Only the owner's paths are on this host. Nothing is read at a path that a key names."""
+        return self.key is None
+
+    def may_read(self, namespace: str) -> bool:
+        return self.readable is None or namespace in self.readable
+
+    def may_write(self, namespace: str) -> bool:
+        return self.writable is None or namespace in self.writable
 
 
 OWNER = Caller()

@@ -7,7 +7,7 @@ from typing import Any
 from sulcusd import errors, limits
 from sulcusd.bus import claims, events, views
 from sulcusd.bus.presence import are_rivals
-from sulcusd.bus.records import Inbox, Message, Resource, Session
+from sulcusd.bus.records import Claim, Inbox, Message, Resource, Session
 from sulcusd.bus.state import Beat
 from sulcusd.checkout import placement
 from sulcusd.engine import params
@@ -27,7 +27,7 @@ def claim(call: Call, p: params.Claim) -> Result:
     if not rivals:
         session.edits += 1
         bus.sessions.put(session.session_id, session)
-    return {"granted": not rivals, "held_by": [views.claim(*held) for held in rivals[: limits.STATUS_HAZARDS]]}
+    return {"granted": not rivals, "held_by": [_shown(call, *held) for held in rivals[: limits.STATUS_HAZARDS]]}
 
 
 def covering(call: Call, p: params.Claims) -> Result:
@@ -92,15 +92,27 @@ def resources(call: Call, given: list[str], root: str | None, repository: str | 
                 errors.INVALID_PARAMS,
                 f"A resource is a path, a glob of up to {limits.GLOB_CHARS} characters, or a name such as port:3000.",
             )
-    return call.look("resources", lambda: [_resource(text.strip(), root, repository) for text in given], [root, *given])
+    return call.look(
+        "resources",
+        lambda: [_resource(text.strip(), root, repository, call.caller.is_local) for text in given],
+        [root, *given],
+    )
 
 
-def _resource(text: str, root: str | None, repository: str | None) -> Resource:
+def _shown(call: Call, holder: Session, held: Claim) -> Result:
+    """A claim stands against every namespace, but its holder is named only to those who may know of it."""
+    found = views.claim(holder, held)
+    return (
+        found if call.caller.may_read(holder.namespace) else dict.fromkeys(found, "") | {"expires_at": held.expires_at}
+    )
+
+
+def _resource(text: str, root: str | None, repository: str | None, is_local: bool) -> Resource:
     if claims.is_name(text):
         return Resource(text, None, is_name=True)
-    if text.endswith("/") or (root and os.path.isdir(posixpath.join(root, text))):
+    if text.endswith("/") or (is_local and root and os.path.isdir(posixpath.join(root, text))):
         text = posixpath.join(text, "**")
-    file = placement.place(text, root, repository)
+    file = (placement.place if is_local else placement.unplaced)(text, root, repository)
     return Resource(file.path, file.repository, file.folds)
 
 
@@ -117,8 +129,9 @@ def _recipient(call: Call, to: str) -> Session:
     named = bus.sessions.get(to) or next(
         (each for each in bus.sessions.values() if each.name.casefold() == wanted), None
     )
-    if named is None:
-        present = ", ".join([session.name for session in reversed(bus.active.values())][:10]) or "none"
+    if named is None or not call.caller.may_write(named.namespace):
+        names = [each.name for each in reversed(bus.active.values()) if call.caller.may_write(each.namespace)]
+        present = ", ".join(names[:10]) or "none"
         raise SulcusError(errors.NOT_FOUND, f"There is no session {to!r}. Those present: {present}.")
     heir = bus.heir(named.session_id) or named
     if heir.status == "offline":

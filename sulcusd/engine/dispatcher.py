@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from sulcusd import limits, wire
 from sulcusd.config import Config
-from sulcusd.engine import hosts, operations
+from sulcusd.engine import access, hosts, operations
 from sulcusd.engine.call import OWNER, Call, Caller, Clock, Request, Slow, expiry, internal_error
 from sulcusd.engine.params import Params
 from sulcusd.engine.recall import Recall
@@ -98,6 +98,10 @@ class Engine:
             hosts.check(self.view(OWNER).bus, process)
             yield
 
+    def progress(self) -> tuple[object, ...]:
+        """Something that differs after any new event, and after a key is made or revoked."""
+        return tuple((bus.ring.last_id, bus.keys.version) for bus in self._tenants.loaded.values())
+
     def load(self) -> None:
         """Load every tenant now, so that a damaged store is found before any request is."""
         with self._store.reading():
@@ -128,9 +132,7 @@ class Engine:
         bus, before = None, 0
         try:
             operation = operations.find(request.method)
-            if request.params is None:
-                request.params = operation.decode(request.encoded)
-            params: Params = request.params
+            params: Params = operation.read(request)
             tenant, key = request.caller.tenant, params.idempotency_key if operation.writes else None
             if key and (stored := self._receipt(tenant, key, receipts)) is not None:
                 request.outcome, request.is_replayed = stored, (tenant, key) not in receipts
@@ -139,7 +141,9 @@ class Engine:
             now = self.clock()
             bus = self._tenants.bus(tenant, now)
             before = bus.changes.count
-            request.outcome = wire.encode(operation.handler(Call(request, bus, now, self), params))
+            call = Call(request, bus, now, self)
+            access.admit(call, operation, params)
+            request.outcome = wire.encode(operation.handler(call, params))
             if bus.changes.count != before:
                 if key:
                     receipts[tenant, key] = (expires_at, request.outcome)

@@ -83,7 +83,7 @@ class GraphEngine:
             operation = operations.find(request.method)
             if until and (len(request.encoded) > limits.INLINE_PAYLOAD_BYTES // 16 or request.method != "cypher"):
                 raise _NotQuick
-            request.params = p = request.params or operation.decode(request.encoded)
+            p = operation.read(request)
             is_audited = writes = operation.writes
             call = GraphCall(request, self.store.db, self.config, self._clock(), self._ticker(request, until))
             if isinstance(p, params.Query):

@@ -20,7 +20,9 @@ _EDITORS = ("cursor", "copilot")
 def attend(call: Call, p: params.Attend) -> dict[str, str | None]:
     """A heartbeat of the session that its hooks know or, if there is none, of the server's own."""
     bus, excluded = call.bus, call.bus.config.hook.exclude
-    paths = [posixpath.join(p.cwd or "/", path) for path in (".", *p.paths)] if excluded else []
+    paths = (
+        [posixpath.join(p.cwd or "/", path) for path in (".", *p.paths)] if excluded and call.caller.is_local else []
+    )
     if call.look("excluded", lambda: any(is_excluded(path, excluded) for path in paths), paths):
         raise SulcusError(errors.PERMISSION_DENIED, "The user has turned sulcus off for this repository.")
     session_id = _named(call, p) or _hooked(call, p) or _unhooked(call, p)

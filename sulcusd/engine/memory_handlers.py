@@ -19,7 +19,10 @@ def remember(call: GraphCall, p: params.Remember) -> Result:
     """The same words about the same file are one memory."""
     if not (text := p.text.strip()):
         raise SulcusError(errors.INVALID_PARAMS, "There is nothing to remember. Give a sentence or two.")
-    repository, file = call.fact("subject", lambda: _subject(_cwd(p), p.file), slow=True)
+    if call.caller.is_local:
+        repository, file = call.fact("subject", lambda: _subject(_cwd(p), p.file), slow=True)
+    else:
+        repository, file = _cwd(p), p.file and placement.unplaced(p.file, p.cwd, None).path
     if not memories.same_as(call.db, call.tenant, text, repository, file):
         fields = {"text": text, "repository": repository, "file": file}
         call.cypher("CREATE (:Memory {text: $text, repository: $repository, file: $file})", [fields])
@@ -49,7 +52,9 @@ def forget(call: GraphCall, p: params.Forget) -> Result:
 
 def _cwd(p: params.Params) -> str:
     if p.cwd is None:
-        raise SulcusError(errors.INVALID_PARAMS, "A memory belongs to a repository. Pass `cwd`, a directory in it.")
+        raise SulcusError(
+            errors.INVALID_PARAMS, "A memory belongs to a repository. Pass `cwd`, or declare a `workspace_root`."
+        )
     return p.cwd
 
 

@@ -1,27 +1,41 @@
-"""Every operation, as data. The socket and direct mode are doors onto this table."""
+"""Every operation, as data. The socket, direct mode, HTTP and MCP are doors onto this table."""
 
 from collections.abc import Callable
 from functools import cached_property
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Raw
 
 from sulcusd import errors
-from sulcusd.engine import params
+from sulcusd.engine import access, params
+from sulcusd.engine.call import Request
 from sulcusd.errors import SulcusError
+
+# What a key needs: nothing more, to be unlimited in its tenant, or to be an admin's. No key has the last.
+Right = Literal["any", "tenant", "admin", "owner"]
 
 _NO_PARAMS = b"\x90"
 
 
 class Operation:
     def __init__(
-        self, name: str, params_type: type[params.Params], handler: str, *, writes: bool, in_graph: bool = False
+        self,
+        name: str,
+        params_type: type[params.Params],
+        handler: str,
+        right: Right = "owner",
+        *,
+        writes: bool,
+        in_graph: bool = False,
+        speaks: bool = True,
     ) -> None:
         self.name = name
         self.params_type = params_type
+        self.right = right
         self.writes = writes
+        self.speaks = speaks  # Its `session_id` is the caller's own session, and not one that it acts upon.
         self.in_graph = in_graph
         self._handler = handler
         self._decoder: msgspec.msgpack.Decoder[Any] | None = None
@@ -33,7 +47,15 @@ class Operation:
         found: Callable[[Any, Any], object] = getattr(import_module(f"sulcusd.engine.{module}"), name)
         return found
 
-    def decode(self, encoded: bytes | Raw) -> Any:
+    def read(self, request: Request) -> Any:
+        """The request's parameters, if they are valid and its caller has the right."""
+        if request.params is None:
+            found = self._decode(request.encoded)
+            access.permit(request.caller, self, found)
+            request.params = found
+        return request.params
+
+    def _decode(self, encoded: bytes | Raw) -> Any:
         if self._decoder is None:
             self._decoder = msgspec.msgpack.Decoder(tuple[self.params_type])  # type: ignore[name-defined]
         try:
@@ -71,29 +93,34 @@ def _choices(annotation: object) -> list[str]:
 OPERATIONS = {
     operation.name: operation
     for operation in (
-        Operation("heartbeat", params.Heartbeat, "bus_handlers.heartbeat", writes=True),
-        Operation("release", params.Release, "bus_handlers.release", writes=True),
-        Operation("broadcast", params.Broadcast, "bus_handlers.broadcast", writes=True),
-        Operation("subscriptions", params.Subscriptions, "bus_handlers.subscriptions", writes=True),
-        Operation("status", params.BusStatus, "bus_handlers.status", writes=False),
-        Operation("events", params.Events, "bus_handlers.events", writes=False),
-        Operation("stream", params.Read, "bus_handlers.stream", writes=False),
+        Operation("heartbeat", params.Heartbeat, "bus_handlers.heartbeat", "any", writes=True),
+        Operation("release", params.Release, "bus_handlers.release", "any", writes=True),
+        Operation("broadcast", params.Broadcast, "bus_handlers.broadcast", "any", writes=True),
+        Operation("subscriptions", params.Subscriptions, "bus_handlers.subscriptions", "any", writes=True),
+        Operation("status", params.BusStatus, "bus_handlers.status", "any", writes=False),
+        Operation("events", params.Events, "bus_handlers.events", "any", writes=False),
+        Operation("stream", params.Read, "bus_handlers.stream", "any", writes=False),
         Operation("hook", params.Hook, "hook_handler.hook", writes=True),
         Operation("sightings", params.Params, "hook_handler.sightings", writes=False),
-        Operation("attend", params.Attend, "mcp_handlers.attend", writes=True),
-        Operation("news", params.News, "mcp_handlers.news", writes=True),
-        Operation("claim", params.Claim, "claim_handlers.claim", writes=True),
+        Operation("attend", params.Attend, "mcp_handlers.attend", "any", writes=True),
+        Operation("news", params.News, "mcp_handlers.news", "any", writes=True),
+        Operation("claim", params.Claim, "claim_handlers.claim", "any", writes=True),
         Operation("claims", params.Claims, "claim_handlers.covering", writes=False),
-        Operation("send", params.Send, "claim_handlers.send", writes=True),
-        Operation("inbox", params.Inbox, "claim_handlers.inbox", writes=True),
+        Operation("send", params.Send, "claim_handlers.send", "any", writes=True),
+        Operation("inbox", params.Inbox, "claim_handlers.inbox", "any", writes=True),
         Operation("forecast", params.Forecast, "review.forecast", writes=False),
-        Operation("cypher", params.Cypher, "graph_handlers.cypher", writes=True, in_graph=True),
-        Operation("cypher_batch", params.CypherBatch, "graph_handlers.cypher_batch", writes=True, in_graph=True),
+        Operation("key_create", params.KeyCreate, "key_handlers.create", writes=True),
+        Operation("key_list", params.Params, "key_handlers.listed", writes=False),
+        Operation("key_revoke", params.KeyRevoke, "key_handlers.revoke", writes=True),
+        Operation("cypher", params.Cypher, "graph_handlers.cypher", "tenant", writes=True, in_graph=True),
+        Operation(
+            "cypher_batch", params.CypherBatch, "graph_handlers.cypher_batch", "tenant", writes=True, in_graph=True
+        ),
         Operation("audit", params.Audit, "graph_handlers.audit", writes=False, in_graph=True),
         Operation("graph_export", params.Transfer, "graph_handlers.export", writes=False, in_graph=True),
         Operation("graph_import", params.Transfer, "graph_handlers.load", writes=True, in_graph=True),
         Operation("graph_sync", params.GraphSync, "sync_handler.sync", writes=True, in_graph=True),
-        Operation("remember", params.Remember, "memory_handlers.remember", writes=True, in_graph=True),
+        Operation("remember", params.Remember, "memory_handlers.remember", "tenant", writes=True, in_graph=True),
         Operation("memories", params.Memories, "memory_handlers.listed", writes=False, in_graph=True),
         Operation("forget", params.Forget, "memory_handlers.forget", writes=True, in_graph=True),
     )

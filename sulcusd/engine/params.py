@@ -177,3 +177,18 @@ class Inbox(Params, kw_only=True):
 
 class Forecast(Params, kw_only=True):
     checkouts: Resources | None = None
+
+
+class KeyCreate(Params, kw_only=True):
+    name: Name
+    digest: Name
+    tenant: Name = "default"
+    admin: bool = False
+    read: Namespaces | None = None
+    write: Namespaces | None = None
+    lasts: float | None = None
+
+
+class KeyRevoke(Params, kw_only=True):
+    name: Name
+    tenant: Name | None = None

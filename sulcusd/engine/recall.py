@@ -79,7 +79,7 @@ def for_action(call: Call, action: "Action") -> list[Memory]:
 
 def for_session(call: Call, session: Session) -> list[Memory]:
     """For one that has no hooks, what it has declared stands for what it touches and is asked."""
-    if not call.engine.recall.has_graph:
+    if not call.engine.recall.has_graph or session.readable is not None:
         return []
     files = [holding.file for holding in session.territory]
     named = _on_files_named(call, session.session_id, [file.path for file in files])

@@ -62,7 +62,7 @@ class _Block:
     def is_neighbour(self, peer: Session) -> bool:
         has_news = peer.parent_id is None or bool(peer.intent or peer.territory)
         near = listens_to(self._session, peer.namespace) or share_project(self._session, peer)
-        return has_news and near and are_rivals(self._session, peer)
+        return has_news and near and self._session.may_read(peer.namespace) and are_rivals(self._session, peer)
 
     def add_notes(self) -> None:
         while self._told.notes and self._add(self._told.notes[0], _HAZARD):

@@ -1,0 +1,120 @@
+"""The HTTP gateway's endpoints."""
+
+import asyncio
+import importlib
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+from starlette import routing
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from sulcusd import __version__, errors, limits
+from sulcusd.config import Http
+from sulcusd.errors import SulcusError
+from sulcusd.gateway import descriptions, routes
+from sulcusd.gateway.backend import Backend, digest
+from sulcusd.gateway.door import SIGN_IN, Door
+from sulcusd.gateway.messages import Fields, fields_of, reply
+from sulcusd.gateway.routes import BUS, BUS_ALIAS, ROUTES, Route
+from sulcusd.gateway.streams import Streams
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+_MEDIA = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+
+class Gateway:
+    def __init__(self, backend: Backend, rules: Http) -> None:
+        self.streams = Streams(backend, rules)
+        self.door = Door(self._route, backend, rules)
+        self.app: ASGIApp = self.door
+        if rules.allowed_origins:
+            exposed = ["Mcp-Session-Id", "Retry-After"]
+            self.app = CORSMiddleware(self.door, rules.allowed_origins, ["*"], ["*"], expose_headers=exposed)
+        self._backend = backend
+        self._rules = rules
+        panel = Path(__file__).with_name("panel")
+        self._panel = {file.name: file.read_bytes() for file in panel.glob("*") if file.suffix in _MEDIA}
+        endpoints: list[tuple[str, str, Endpoint]] = [
+            ("GET", "/", self._file),
+            ("GET", "/panel/{name}", self._file),
+            ("GET", "/health", self._health),
+            ("GET", "/openapi.json", self._openapi),
+            ("GET", "/metrics", self._metrics),
+            ("POST", SIGN_IN, self._sign_in),
+        ]
+        for route in ROUTES:
+            paths = {route.path, route.path.replace(BUS, BUS_ALIAS)}
+            endpoints += [(route.method, path, partial(self._operate, route)) for path in paths]
+        self._routes = [routing.Route(path, endpoint, methods=[method]) for method, path, endpoint in endpoints]
+
+    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["path"] = scope["path"].rstrip("/") or "/"
+        if scope["path"] == "/mcp":
+            mcp_http = await asyncio.to_thread(importlib.import_module, "sulcusd.gateway.mcp_http")
+            await mcp_http.serve(self._backend, self._rules.max_body_bytes, scope, receive, send)
+            return None
+        matches = [(*route.matches(scope), route) for route in self._routes]
+        for match, found, route in matches:
+            if match == routing.Match.FULL:
+                return await route.handle({**scope, **found}, receive, send)
+        if any(match == routing.Match.PARTIAL for match, _, _ in matches):
+            raise SulcusError(errors.UNKNOWN_METHOD, f"This route does not take {scope['method']}.")
+        raise SulcusError(errors.NOT_FOUND, "There is no such route. /openapi.json lists them.")
+
+    async def _operate(self, route: Route, request: Request) -> Response:
+        fields, operation = await fields_of(request, route, self._rules.max_body_bytes), route.operation
+        if route is routes.STREAM:
+            return await self.streams.events(request, fields)
+        if route is routes.WAIT:
+            await self._wait(request, fields)
+        elif route is routes.CYPHER:
+            operation = "cypher_batch" if "batch" in fields else operation
+            for header, field in (("x-agent-id", "agent_label"), ("x-session-id", "session_id")):
+                if text := request.headers.get(header):
+                    fields[field] = text.encode("latin-1").decode(errors="replace")
+        return reply(route.shape(await self._backend.operate(operation, fields, request.scope["caller"])), route.status)
+
+    async def _wait(self, request: Request, fields: Fields) -> None:
+        """It only looks, so that a client which has gone takes no message."""
+        timeout = fields.pop("timeout", 0)
+        if not isinstance(timeout, int | float) or not 0 <= timeout <= limits.HTTP_WAIT_SECONDS:
+            raise SulcusError(errors.INVALID_PARAMS, f"`timeout` is 0 to {limits.HTTP_WAIT_SECONDS:g} seconds.")
+        deadline, look = time.monotonic() + timeout, fields | {"peek": True, "idempotency_key": None}
+        while time.monotonic() < deadline:
+            if any((await self._backend.operate("inbox", look, request.scope["caller"])).values()):
+                break
+            await asyncio.sleep(limits.WAIT_POLL_SECONDS)
+            if await request.is_disconnected() or not self.streams.may_go_on(request):
+                raise SulcusError(errors.BUSY, "The wait was cut short: the daemon is stopping, or the key is revoked.")
+
+    async def _file(self, request: Request) -> Response:
+        name = request.path_params.get("name", "index.html")
+        if name not in self._panel:
+            raise SulcusError(errors.NOT_FOUND, "The panel has no such file.")
+        return Response(self._panel[name], media_type=_MEDIA[Path(name).suffix])
+
+    async def _health(self, request: Request) -> Response:
+        return reply({"status": "ok", "version": __version__})
+
+    async def _openapi(self, request: Request) -> Response:
+        return reply(descriptions.openapi())
+
+    async def _metrics(self, request: Request) -> Response:
+        caller = request.scope["caller"]
+        state = await self._backend.operate("status", {"limit": 0}, caller)
+        responses = [(code, count) for (tenant, code), count in self.door.responses.items() if tenant == caller.tenant]
+        text = descriptions.metrics(state, self.streams.open[caller.tenant], responses)
+        return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
+
+    async def _sign_in(self, request: Request) -> Response:
+        secret = f"sulcus_{secrets.token_urlsafe(32)}"
+        key = {"name": f"panel-{secrets.token_hex(3)}", "admin": True, "lasts": limits.PANEL_KEY_SECONDS}
+        await self._backend.operate("key_create", key | {"digest": digest(secret)})
+        return reply({"key": secret})
