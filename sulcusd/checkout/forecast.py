@@ -12,7 +12,7 @@ from sulcusd import errors, limits
 from sulcusd.checkout.merge_contents import check
 from sulcusd.checkout.merge_sides import Fork, Side, Unrelated
 from sulcusd.checkout.merge_trial import Outcome, try_merge
-from sulcusd.checkout.repository import Checkout, _read, find_checkout, text
+from sulcusd.checkout.repository import Checkout, find_checkout, read_text, text
 from sulcusd.checkout.sequences import Slot, sequence_clash, slots
 from sulcusd.errors import SulcusError
 
@@ -85,7 +85,7 @@ def worktrees(checkout: Checkout) -> list[Checkout]:
         names = sorted(os.listdir(f"{common}/worktrees"))
     except OSError:
         names = []
-    links = {name: _read(f"{common}/worktrees/{name}/gitdir").removesuffix("\n") for name in names}
+    links = {name: read_text(f"{common}/worktrees/{name}/gitdir").removesuffix("\n") for name in names}
     dot_gits = [common, *(os.path.join(common, "worktrees", name, link) for name, link in links.items() if link)]
     found = {}
     for root in (os.path.realpath(os.path.dirname(dot_git)) for dot_git in dot_gits):

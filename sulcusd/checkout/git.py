@@ -4,12 +4,15 @@ Agents can write a repository's config, and we are outside their sandbox.
 """
 
 import os
+import re
 import subprocess
 import time
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
 
 from sulcusd import errors
-from sulcusd.checkout.repository import Checkout
+from sulcusd.checkout.repository import Checkout, read_text
 from sulcusd.errors import SulcusError
 
 _SETTINGS = {
@@ -28,6 +31,7 @@ _VARIABLES = {
     "GIT_ALLOW_PROTOCOL": "none",  # An older git would fetch what a partial clone lacks.
     "LC_ALL": "C",
 }
+_SPARSE_INDEX = re.compile(r"^\s*sparse\s*=\s*true", re.IGNORECASE | re.MULTILINE)
 # These never read a file of the working tree, so no filter can run.
 _FILTERLESS = ("config", "rev-parse", "merge-base", "ls-tree", "diff-tree", "rev-list", "log", "for-each-ref")
 
@@ -52,6 +56,10 @@ class Git:
         directory: str | None = None,
     ) -> bytes:
         settings = _SETTINGS if arguments[0] in _FILTERLESS else _SETTINGS | self._filters()
+        if self.has_sparse_index:
+            # A file outside the cone would have git expand the index, which touches objects.
+            settings = settings | {"sparse.expectFilesOutsideOfPatterns": "true"}
+        reads_index = arguments[0] in ("status", "ls-files", "diff-index")
         environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         # Naming both keeps `core.worktree` from pointing us elsewhere.
         environment |= {**_VARIABLES, "GIT_DIR": self.checkout.git_dir, "GIT_WORK_TREE": self.checkout.root}
@@ -61,14 +69,15 @@ class Git:
         try:
             if (left := self.deadline - time.monotonic()) <= 0:
                 raise subprocess.TimeoutExpired("git", 0)
-            done = subprocess.run(
-                ["git", *arguments],
-                cwd=directory or self.checkout.root,
-                env={**environment, **(variables or {})},
-                input=input,
-                capture_output=True,
-                timeout=left,
-            )
+            with self._own_index(reads_index and not {"GIT_DIR", "GIT_INDEX_FILE"} & set(variables or ())) as copied:
+                done = subprocess.run(
+                    ["git", *arguments],
+                    cwd=directory or self.checkout.root,
+                    env={**environment, **copied, **(variables or {})},
+                    input=input,
+                    capture_output=True,
+                    timeout=left,
+                )
         except subprocess.TimeoutExpired:
             raise SulcusError(errors.TIMEOUT, f"git {arguments[0]} took too long in {self.checkout.root}.") from None
         except (OSError, ValueError) as error:
@@ -77,6 +86,30 @@ class Git:
             reason = " ".join(done.stderr.decode(errors="replace").split())[:300]
             raise SulcusError(errors.GIT_FAILED, f"git {arguments[0]} failed in {self.checkout.root}: {reason}")
         return done.stdout
+
+    @cached_property
+    def has_sparse_index(self) -> bool:
+        return bool(_SPARSE_INDEX.search(read_text(f"{self.checkout.git_dir}/config.worktree")))
+
+    @contextmanager
+    def _own_index(self, is_read: bool) -> Iterator[dict[str, str]]:
+        """Git touches the shared half of a split index when it reads it, so it gets a copy."""
+        git_dir = self.checkout.git_dir
+        shared = [name for name in os.listdir(git_dir) if name.startswith("sharedindex.")] if is_read else []
+        if not shared:
+            yield {}
+            return
+        import shutil
+        import tempfile
+
+        with tempfile.TemporaryDirectory(prefix="sulcus-index-") as copy:
+            for name in ("index", "config.worktree", *shared):
+                if os.path.isfile(f"{git_dir}/{name}"):
+                    shutil.copy2(f"{git_dir}/{name}", copy)
+            for name, content in (("HEAD", read_text(f"{git_dir}/HEAD")), ("commondir", self.checkout.common_dir)):
+                with open(f"{copy}/{name}", "wb") as file:
+                    file.write(os.fsencode(content))
+            yield {"GIT_DIR": copy}
 
     def _filters(self) -> dict[str, str]:
         if self._filters_off is None:

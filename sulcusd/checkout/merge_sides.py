@@ -1,24 +1,21 @@
 """What two checkouts have changed since their histories parted, committed or not."""
 
 import os
-import re
-import shutil
 import stat
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
 from sulcusd import errors, limits
 from sulcusd.checkout.git import Git
-from sulcusd.checkout.repository import Checkout, _read, find_checkout, text
+from sulcusd.checkout.repository import Checkout, find_checkout, read_text, text
 from sulcusd.errors import SulcusError
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 # Git touches the shared half of a split index by reading it, and writes trees when it expands a sparse one.
 NO_INDEX = {"GIT_INDEX_FILE": ""}
-_SPARSE_INDEX = re.compile(r"^\s*sparse\s*=\s*true", re.IGNORECASE | re.MULTILINE)
 
 
 class Version(NamedTuple):
@@ -46,7 +43,7 @@ class Side:
     def heads(self) -> list[str]:
         """The parents that its next commit would have: none on an unborn branch, several during a merge."""
         head = self.git("rev-parse", "--quiet", "--verify", "HEAD^{commit}", allowed=(0, 1)).decode().split()
-        merging = _read(f"{self.checkout.git_dir}/MERGE_HEAD").split()[: limits.FORECAST_BASES]
+        merging = read_text(f"{self.checkout.git_dir}/MERGE_HEAD").split()[: limits.FORECAST_BASES]
         return head and head + [oid for oid in merging if len(oid) == len(head[0]) and oid.isalnum()]
 
     @cached_property
@@ -68,32 +65,13 @@ class Side:
             return os.fsdecode(self.git(arguments[0], "-z", *arguments[1:], variables=variables)).split("\0")
 
         status = ("status", "--porcelain=v2", "--no-renames", "--ignore-submodules=dirty")
-        if not _SPARSE_INDEX.search(_read(f"{self.checkout.git_dir}/config.worktree")):
-            with self._index() as variables:
-                return ask(*status, "--untracked-files=all", "--", *self.paths, variables=variables)
-        # Any file outside the cone would make git expand the index, so we look for such files without one.
-        folded = {"GIT_CONFIG_PARAMETERS": "'sparse.expectFilesOutsideOfPatterns=true'"}
-        tracked = set(ask("ls-files", "--sparse", variables=folded))
+        if not self.git.has_sparse_index:
+            return ask(*status, "--untracked-files=all", "--", *self.paths, variables={})
+        # Git leaves a sparse index folded, so files outside the cone are looked for without one.
+        tracked = set(ask("ls-files", "--sparse", variables={}))
         present = ask("ls-files", "--others", "--exclude-standard", "--", *self.paths, variables=NO_INDEX)
-        changed = ask(*status, "--untracked-files=no", "--", *self.paths, variables=folded)
+        changed = ask(*status, "--untracked-files=no", "--", *self.paths, variables={})
         return changed + [f"? {path}" for path in present if path not in tracked]
-
-    @contextmanager
-    def _index(self) -> Iterator[dict[str, str]]:
-        """Variables under which git reads a copy of the index, if it is split."""
-        git_dir = self.checkout.git_dir
-        shared = [name for name in os.listdir(git_dir) if name.startswith("sharedindex.")]
-        if not shared:
-            yield {}
-            return
-        with tempfile.TemporaryDirectory(prefix="sulcus-index-") as copy:
-            for name in ("index", "config.worktree", *shared):
-                if os.path.isfile(f"{git_dir}/{name}"):
-                    shutil.copy2(f"{git_dir}/{name}", copy)
-            for name, content in (("HEAD", _read(f"{git_dir}/HEAD")), ("commondir", self.checkout.common_dir)):
-                with open(f"{copy}/{name}", "wb") as file:
-                    file.write(os.fsencode(content))
-            yield {"GIT_DIR": copy}
 
     def submodule(self, path: str) -> Checkout | None:
         root = os.path.join(self.checkout.root, path)
@@ -198,7 +176,7 @@ class Fork:
             output = self.git("merge-base", "--all", *arguments, allowed=(0, 1), variables=self.variables | variables)
             return output.decode().split()[: limits.FORECAST_BASES]
 
-        cuts = [_read(f"{side.checkout.common_dir}/shallow") for side in self.sides] if self.clones else []
+        cuts = [read_text(f"{side.checkout.common_dir}/shallow") for side in self.sides] if self.clones else []
         if not any(cuts):
             return ask({})
         # One clone may have the history that a shallow one lacks. If not, git must be told where both end.

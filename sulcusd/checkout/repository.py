@@ -22,19 +22,19 @@ class Checkout(NamedTuple):
 
     @property
     def branch(self) -> str | None:
-        kind, _, name = _read(f"{self.git_dir}/HEAD").strip().partition("ref: refs/heads/")
+        kind, _, name = read_text(f"{self.git_dir}/HEAD").strip().partition("ref: refs/heads/")
         return None if kind or name in ("", ".invalid") else text(name)  # A reftable's HEAD is a placeholder.
 
     @property
     def head(self) -> str:
         """The commit's id or, where git keeps that in a form that only it reads, something that changes with it."""
-        content = _read(f"{self.git_dir}/HEAD").strip()
+        content = read_text(f"{self.git_dir}/HEAD").strip()
         kind, _, ref = content.partition("ref: ")
         if kind:
             return text(content[:64])
-        if loose := _read(f"{self.common_dir}/{ref}").strip():
+        if loose := read_text(f"{self.common_dir}/{ref}").strip():
             return text(loose[:64])
-        before, is_packed, _ = _read(f"{self.common_dir}/packed-refs").partition(f" {ref}\n")
+        before, is_packed, _ = read_text(f"{self.common_dir}/packed-refs").partition(f" {ref}\n")
         tables = f"{self.common_dir}/reftable/tables.list"
         return text(before.rpartition("\n")[2][:64]) if is_packed else f"{text(ref[:200])} {_stamp(tables)}"
 
@@ -84,7 +84,7 @@ def _git_dir(directory: str) -> str | None:
     if not os.access(dot_git, os.F_OK):
         return None
     if not os.path.isdir(dot_git):
-        marker, _, target = _read(dot_git).partition(":")
+        marker, _, target = read_text(dot_git).partition(":")
         if marker != "gitdir":
             return None
         dot_git = os.path.realpath(os.path.join(directory, target.strip()))
@@ -94,7 +94,7 @@ def _git_dir(directory: str) -> str | None:
 def _common_dir(git_dir: str) -> str:
     if not os.access(f"{git_dir}/commondir", os.F_OK):
         return git_dir
-    return os.path.realpath(os.path.join(git_dir, _read(f"{git_dir}/commondir").strip()))
+    return os.path.realpath(os.path.join(git_dir, read_text(f"{git_dir}/commondir").strip()))
 
 
 @lru_cache(maxsize=1024)
@@ -106,7 +106,7 @@ def _describe(root: str, git_dir: str, common_dir: str, config_stamp: object) ->
 def _repository(common_dir: str, depth: int) -> tuple[str, str]:
     """The repository's identity and name. A clone of a local repository is whatever that one is."""
     place = common_dir.removesuffix("/.git")
-    url = origin.read_origin(_read(f"{common_dir}/config"))
+    url = origin.read_origin(read_text(f"{common_dir}/config"))
     if url and (path := origin.local_path(url)) is None:
         return text(origin.normalize(url)), url.rstrip("/").removesuffix(".git").replace(":", "/").rpartition("/")[2]
     if url and path and depth:
@@ -133,7 +133,7 @@ def _stamp(path: str) -> object:
     return found.st_ino, found.st_ctime_ns, found.st_size
 
 
-def _read(path: str) -> str:
+def read_text(path: str) -> str:
     """Agents can write these files, so one may be huge or a FIFO."""
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:

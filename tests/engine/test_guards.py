@@ -234,7 +234,8 @@ def contents(root):
 def test_watching_changes_nothing_and_runs_nothing_of_the_repositorys(daemon_bus, shop, tmp_path, commits):
     worktree = add_worktree(shop, tmp_path / "feature")
     ann, bob, other = (Worker(daemon_bus, *each) for each in ((shop, FIRST), (shop, SECOND), (worktree, THIRD)))
-    other.write()
+    other.write(text=f"{CART}# theirs\n")
+    git(shop, "update-index", "--split-index")
     trap = tmp_path / "trap"
     trap.write_text(f"#!/bin/sh\ntouch {tmp_path}/sprung\n")
     trap.chmod(0o755)
