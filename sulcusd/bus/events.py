@@ -1,6 +1,8 @@
-"""The ring of a tenant's newest events. Ids in it have no holes, so a cursor is an index."""
+"""The ring of a tenant's newest events. Its ids have no holes, so a cursor is an index, but where a restore has
+skipped the ids of the history that it abandoned.
+"""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sulcusd.bus.presence import listens_to
@@ -10,6 +12,7 @@ from sulcusd.config import Events
 CONFLICT = "territory.conflict"
 OVERLAP = "intent.overlap"
 MESSAGE = "message.sent"
+NOTIFY = "trigger.notify"
 GAP = "bus.gap"
 ALIASES = {
     "milestone": "milestone.reached",
@@ -43,20 +46,24 @@ def audience(session: Session | None, namespace: str | None) -> Filter:
 
 
 class Ring:
-    def __init__(self, rules: Events, last_id: int, pruned: Pruned, stored: Iterable[Event]) -> None:
+    def __init__(
+        self, rules: Events, last_id: int, pruned: Pruned, stored: Iterable[Event], restarts: Sequence[int] = ()
+    ) -> None:
         self._rules = rules
         self._events = {event.id: event for event in stored}
-        self.last_id = last_id
+        self._restart = max(restarts, default=0)
+        self.last_id = max(last_id, self._restart)
         self.floor = pruned.floor  # Every event up to this id has left the ring.
         self.lost_broadcasts = dict(pruned.lost_broadcasts)
         self.unsaved: list[Event] = []
+        steps = zip([self.floor, *self._events], [*self._events, self.last_id + 1], strict=True)
+        self._skips = {before: after - 1 for before, after in steps if after != before + 1}
+        self.is_whole = next(reversed(self._events), self.floor) == last_id and all(
+            start < end and end in restarts for start, end in self._skips.items()
+        )
 
     def __iter__(self) -> Iterator[Event]:
         return iter(self._events.values())
-
-    @property
-    def is_whole(self) -> bool:
-        return list(self._events) == list(range(self.floor + 1, self.last_id + 1))
 
     def append(self, event: Event) -> None:
         self.last_id = event.id
@@ -66,11 +73,12 @@ class Ring:
 
     def trim(self, now: float) -> None:
         oldest_kept = now - self._rules.max_age_seconds
-        while self._events and (
-            len(self._events) > self._rules.ring_size or self._events[self.floor + 1].created_at < oldest_kept
-        ):
-            self.floor += 1
-            event = self._events.pop(self.floor)
+        while self._events:
+            event = self._events[self._skips.get(self.floor, self.floor) + 1]
+            if len(self._events) <= self._rules.ring_size and event.created_at >= oldest_kept:
+                break
+            self.floor = event.id
+            del self._events[event.id]
             if event.origin == "broadcast":
                 self.lost_broadcasts.pop(event.namespace, None)
                 self.lost_broadcasts[event.namespace] = event.id
@@ -78,10 +86,12 @@ class Ring:
                     del self.lost_broadcasts[next(iter(self.lost_broadcasts))]
 
     def after(self, cursor: int) -> Iterator[Event]:
+        if max(cursor, self.floor) < self._restart:
+            return iter([event for event in self if event.id > cursor])
         return map(self._events.__getitem__, range(max(cursor, self.floor) + 1, self.last_id + 1))
 
     def page(self, cursor: int, limit: int, wanted: Filter) -> Page:
-        gap = not self.floor <= cursor <= self.last_id
+        gap = not self.floor <= cursor <= self.last_id or (cursor < self._restart and bool(self._skipped_to(cursor)))
         events: list[Event] = []
         for event in filter(wanted, self.after(cursor)):
             if len(events) == limit:
@@ -101,6 +111,11 @@ class Ring:
         """Stands in a stream where events are missing. Its id is the cursor to go on from."""
         if cursor > self.last_id:
             resume, summary = self.last_id, f"Cursor {cursor} is past the newest event: the store was replaced."
+        elif cursor > self.floor:
+            resume, summary = self._skipped_to(cursor), f"Cursor {cursor} is from a history that a restore has undone."
         else:
             resume, summary = self.floor, f"Events {cursor + 1} to {self.floor} left the ring before they were read."
         return Event(resume, GAP, "sulcusd", None, "", summary, (), now, "bus", "")
+
+    def _skipped_to(self, cursor: int) -> int:
+        return next((end for start, end in self._skips.items() if start < cursor < end), 0)

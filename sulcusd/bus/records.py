@@ -241,7 +241,7 @@ class Event(Struct, frozen=True, gc=False):
     summary: str
     files_touched: tuple[str, ...]
     created_at: float
-    origin: str  # "broadcast" for what a caller said, "bus" for what the bus detected, or "message".
+    origin: str  # "broadcast" for what a caller said, "bus" for what the bus detected, "trigger" or "message".
     source_namespace: str
     sessions: tuple[str, ...] = ()
     namespaces: tuple[str, ...] = ()

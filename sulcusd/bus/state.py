@@ -2,7 +2,7 @@
 
 import zlib
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -100,11 +100,19 @@ class Bus:
         self.territory = Territory(self.work.is_hazard)
         self.intents = Intents(config.intent)
         self.ring = Ring(config.events, 0, Pruned(), ())
+        self.on_hazard: Callable[[Event], None] | None = None  # Its triggers, if it has any.
         self._names: set[str] = set()
 
-    def restore(self, last_event_id: int, stored: Iterable[Event], last_seen: dict[str, float], now: float) -> None:
+    def restore(
+        self,
+        last_event_id: int,
+        stored: Iterable[Event],
+        last_seen: dict[str, float],
+        now: float,
+        restarts: Sequence[int] = (),
+    ) -> None:
         """Index the tables, once they have been filled from the store."""
-        self.ring = Ring(self.config.events, last_event_id, self._last_pruning(), stored)
+        self.ring = Ring(self.config.events, last_event_id, self._last_pruning(), stored, restarts)
         self.work.restore()
         holders = []
         for session in self.sessions.values():
@@ -400,7 +408,7 @@ class Bus:
             for holder in self.territory.follow_checkout(file):
                 self.sessions.put(holder.session_id, holder)
             for position, holding in enumerate(session.territory):
-                if is_same(holding.file, file):
+                if (file.folds or holding.file.folds or holding.file.path == file.path) and is_same(holding.file, file):
                     del session.territory[position]
                     if holding.is_settled:
                         holding.is_settled, holding.since = False, now
@@ -454,7 +462,7 @@ class Bus:
     def _publish_hazard(
         self, event_type: str, cause: Session, involved: list[Session], summary: str, files: tuple[str, ...], now: float
     ) -> None:
-        self.publish(
+        event = self.publish(
             event_type=event_type,
             agent_label=cause.agent_label or cause.name,
             session_id=cause.session_id,
@@ -467,3 +475,5 @@ class Bus:
             sessions=tuple(session.session_id for session in involved),
             namespaces=tuple(dict.fromkeys(session.namespace for session in involved)),
         )
+        if self.on_hazard:
+            self.on_hazard(event)

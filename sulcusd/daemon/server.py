@@ -32,6 +32,7 @@ class Server:
         self.links: set[Link] = set()
         self.streams: set[Link] = set()
         self.loop = asyncio.get_running_loop()
+        self.after_batch: Callable[[], None] = lambda: None
         self._ready: dict[Link, None] = {}
         self._is_scheduled = False
         self._is_stopped = False
@@ -107,6 +108,7 @@ class Server:
         self._schedule()
 
     def _fan_out(self) -> None:
+        self.after_batch()
         if self._change and self.engine.progress() != self._progress:
             self._change.set()
             self._change = None

@@ -156,6 +156,10 @@ class _Block:
 
     def _is_for_us(self, event: Event) -> bool:
         session = self._session
+        if event.origin == "trigger":
+            if event.sessions:
+                return session.session_id in event.sessions and all(map(session.may_read, event.namespaces))
+            return listens_to(session, event.namespace)
         return (
             event.origin == "broadcast"
             and event.session_id != session.session_id

@@ -82,6 +82,8 @@ def peer(reader: Session, session: Session, now: float) -> str:
 
 def broadcast(event: Event) -> str:
     tag = "broadcast" if re.match(rf"(?i){_OWN_TAGS}", event.event_type.lower()) else event.event_type.lower()
+    if tag.startswith("trigger.") and event.origin != "trigger":
+        tag = "broadcast"
     files = f" [files: {listed_files(list(event.files_touched))}]" if event.files_touched else ""
     return f"- [{tag}] ({_label(event.agent_label)}/{_label(event.namespace)}) {data(event.summary, 400)}{files}"
 

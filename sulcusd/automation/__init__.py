@@ -1,0 +1,1 @@
+"""Triggers, durable sessions and goals."""
