@@ -43,14 +43,17 @@ class Triggers:
     def evaluate(self, occasion: Occasion, context: Context, now: float, files: Sequence[str] = ()) -> list[Firing]:
         """`files` is for when there were more than the context can name."""
         subject = Subject(context, files or context.files_touched)
-        return [
-            self._fire(trigger, context, now)
+        due = [
+            trigger
             for trigger in self.in_order()
             if trigger.enabled
             and trigger.event == occasion
             and (trigger.fired_at is None or not 0 <= now - trigger.fired_at < trigger.cooldown_seconds)
             and subject.meets(trigger.condition)
         ]
+        if due:  # The store gives the history back in any order.
+            self.history.rows.update([(key, self.history.rows.pop(key)) for key in sorted(self.history, key=int)])
+        return [self._fire(trigger, context, now) for trigger in due]
 
     def report(self, key: str, status: Outcome, detail: str) -> None:
         """Say how an owed action is going. Unless it is still pending, it is owed no more."""
@@ -66,7 +69,7 @@ class Triggers:
     def _fire(self, trigger: Trigger, context: Context, now: float) -> Firing:
         trigger.fired_at = now
         self.table.put(trigger.id, trigger)
-        firing = Firing(max(map(int, self.history), default=0) + 1, trigger.id, trigger.name, trigger.event, now)
+        firing = Firing(int(next(reversed(self.history.rows), 0)) + 1, trigger.id, trigger.name, trigger.event, now)
         if isinstance(trigger.action, Notify):
             event = self._notify(trigger.name, trigger.action, context, now)
             firing.status, firing.detail = "succeeded", f"Published event {event.id}."
@@ -77,7 +80,7 @@ class Triggers:
             firing.status, firing.detail = "failed", "Not run: too many actions were waiting already."
         self.history.put(str(firing.id), firing)
         if len(self.history.rows) > limits.TRIGGER_HISTORY:
-            self.history.drop(min((key for key in self.history if not self.owed.get(key)), key=int))
+            self.history.drop(next(key for key in self.history if not self.owed.get(key)))
         return firing
 
     def _notify(self, name: str, action: Notify, context: Context, now: float) -> Event:

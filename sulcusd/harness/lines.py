@@ -84,7 +84,9 @@ def broadcast(event: Event) -> str:
     tag = "broadcast" if re.match(rf"(?i){_OWN_TAGS}", event.event_type.lower()) else event.event_type.lower()
     if tag.startswith("trigger.") and event.origin != "trigger":
         tag = "broadcast"
-    files = f" [files: {listed_files(list(event.files_touched))}]" if event.files_touched else ""
+    # Without its file, a notice that a dozen conflicts set off is one line. They name their files themselves.
+    has_files = event.files_touched and event.origin != "trigger"
+    files = f" [files: {listed_files(list(event.files_touched))}]" if has_files else ""
     return f"- [{tag}] ({_label(event.agent_label)}/{_label(event.namespace)}) {data(event.summary, 400)}{files}"
 
 

@@ -135,17 +135,19 @@ def test_a_notice_reaches_the_sessions_involved_once(bus, shop):
     first, second, third = (Claude(bus, shop, session_id) for session_id in (FIRST, SECOND, THIRD))
     third.read()
     first.edit()
+    first.edit("src/tax.py")
     bus.client().broadcast("trigger.notify", "Posed", "shop")
 
     def notices(lines):
         return [line for line in lines if "[trigger.notify]" in line]
 
-    line = "- [trigger.notify] (cart/shop) Talk first [files: src/cart.py]"
-    assert [notices(each) for each in (second.edit(), first.read(), third.read())] == [[line], [line], []]
+    line = "- [trigger.notify] (cart/shop) Talk first"
+    assert [notices(second.edit(path)) for path in ("src/cart.py", "src/tax.py")] == [[line], [line]]
+    assert [notices(each) for each in (first.read(), third.read())] == [[line], []]
     assert [notices(each) for each in (second.edit(), first.read())] == [[], []]
 
 
-def test_a_cooldown_outlives_a_restart_and_a_repeated_request_fires_once(bus):
+def test_a_cooldown_outlives_a_restart(bus):
     client = bus.client()
     made = client.add_trigger("t", "on_milestone", NOTIFY, cooldown_seconds=60)
     entry = {"id": 1, "trigger_id": made["id"], "name": "t", "event": "on_milestone", "at": START}
@@ -164,14 +166,14 @@ def test_the_backlog_and_the_history_are_bounded(direct_bus, monkeypatch):
     monkeypatch.setattr(limits, "TRIGGER_HISTORY", 4)
     client = direct_bus.client()
     made = client.add_trigger("t", "on_milestone", COMMAND)
-    for _ in range(6):
+    for _ in range(12):
         client.evaluate_triggers("on_milestone")
 
     def entries():
         return [(each["id"], each["status"], each["detail"]) for each in client.trigger_history()["history"]]
 
     full = ("failed", "Not run: too many actions were waiting already.")
-    assert entries() == [(6, *full), (5, *full), (2, "pending", ""), (1, "pending", "")]
+    assert entries() == [(12, *full), (11, *full), (2, "pending", ""), (1, "pending", "")]
     client.update_trigger(made["id"], enabled=False)
     assert entries()[2:] == [(number, "failed", "Not run: its trigger was disabled.") for number in (2, 1)]
 
