@@ -1,10 +1,10 @@
-"""A heartbeat that touches a new file, among 1,000 live sessions and among 10. The same ten sessions send it."""
+"""A heartbeat that touches a new file, among 1,000 live sessions and among 10, and beside Redis."""
 
 import random
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from measure import Figure, daemon, medians, repository, verify
+from measure import Figure, daemon, medians, redis_server, repository, verify
 
 from sulcusd.home import Home
 from sulcusd_client import Client
@@ -31,18 +31,20 @@ PATHS = [f"src/{word}/{part}.py" for word in WORDS for part in "api cli config f
 
 def figures(scratch: Path) -> Iterator[Figure]:
     roots = [repository(scratch / f"project-{number}") for number in range(REPOSITORIES)]
-    with daemon(scratch / "many") as many, daemon(scratch / "few") as few:
-        crowds = {1000: _crowd(many, roots, 1000), 10: _crowd(few, roots, 10)}
-        seconds, baseline = medians(*map(_sender, crowds.values()), rounds=ROUNDS, warm_up=50)
+    with daemon(scratch / "many") as many, daemon(scratch / "few") as few, redis_server(scratch / "redis") as kv:
+        crowds = {1000: crowd(many, roots, 1000), 10: crowd(few, roots, 10)}
+        senders = [*map(sender, crowds.values()), lambda n: kv.hset(f"session:{n % SENDERS}", f"src/new_{n}.py", n)]
+        seconds, baseline, hset = medians(*senders, rounds=ROUNDS, warm_up=50)
         for size, client in crowds.items():
             state = client.status()
             verify([peer["liveness"] for peer in state["peers"]] == ["live"] * size, f"{size} sessions were live")
             verify(client.mode == "daemon", "a daemon answered")
             verify(size == 10 or (state["territory_conflicts"] and state["intent_overlaps"]), "the crowd had hazards")
     yield Figure("heartbeat among 1,000 sessions", seconds, "among 10", baseline, 1.5)
+    yield Figure("heartbeat among 1,000 sessions", seconds, "HSET", hset, 2)
 
 
-def _crowd(home: Home, roots: list[Path], size: int) -> Client:
+def crowd(home: Home, roots: list[Path], size: int) -> Client:
     chance = random.Random(0)
     client = Client(home.path, timeout=60)
     for number in range(size):
@@ -56,7 +58,7 @@ def _crowd(home: Home, roots: list[Path], size: int) -> Client:
     return client
 
 
-def _sender(client: Client) -> Callable[[int], None]:
+def sender(client: Client) -> Callable[[int], None]:
     def send(number: int) -> None:
         path = f"src/new_{number}.py"
         reply = client.heartbeat(session_id=f"session-{number % SENDERS}", files_touched=[path])

@@ -1,6 +1,7 @@
 """What the sections are built from."""
 
 import json
+import multiprocessing
 import shutil
 import statistics
 import subprocess
@@ -9,13 +10,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
+import psutil
 import redis
 
 from sulcusd import launch
 from sulcusd.home import Home
 from sulcusd_client.mcp import hook_route
 from sulcusd_client.programs import program
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -47,15 +52,17 @@ class Amount:
     name: str
     value: float
     unit: str
-    target: float  # The highest value allowed.
+    target: float
+    is_floor: bool = False  # The target is the lowest value allowed, and not the highest.
 
     @property
     def is_met(self) -> bool:
-        return self.value <= self.target
+        return self.value >= self.target if self.is_floor else self.value <= self.target
 
     def __str__(self) -> str:
         verdict = "met" if self.is_met else "MISSED"
-        return f"{self.name}: {self.value:.3g} {self.unit}; target <= {self.target:g} {self.unit}: {verdict}"
+        sign = ">=" if self.is_floor else "<="
+        return f"{self.name}: {self.value:.4g} {self.unit}; target {sign} {self.target:g} {self.unit}: {verdict}"
 
 
 def medians(*contenders: Callable[[int], object], rounds: int, warm_up: int = 3) -> list[float]:
@@ -130,3 +137,34 @@ def relay(home: Home, directory: Path) -> Iterator[Relay]:
         server, about = Relay(process), {"name": "claude-code", "version": "1"}
         server.ask("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=about)
         yield server
+
+
+def process_of(home: Home) -> psutil.Process:
+    return psutil.Process(launch.probe(home, 30)["pid"])
+
+
+def mebibytes(process: psutil.Process) -> float:
+    return process.memory_info().rss / 2**20
+
+
+def in_processes(work: Callable[..., T], arguments: list[tuple[object, ...]]) -> list[T]:
+    """One forked process for each set of arguments. They begin together."""
+    context = multiprocessing.get_context("fork")
+    barrier, results = context.Barrier(len(arguments)), context.SimpleQueue()
+
+    def run(*own: object) -> None:
+        barrier.wait()
+        try:
+            results.put(work(*own))
+        except Exception as error:
+            results.put(error)
+
+    processes = [context.Process(target=run, args=own) for own in arguments]
+    for process in processes:
+        process.start()
+    found = [results.get() for _ in processes]
+    for process in processes:
+        process.join()
+    failures = [each for each in found if isinstance(each, Exception)]
+    verify(not failures, f"no process failed ({failures[:1]})")
+    return found

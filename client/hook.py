@@ -106,8 +106,8 @@ def _fall_back(home: Home, params: dict[str, object], started: float) -> None:
     import gc
 
     gc.disable()  # Collecting during these imports is a tenth of their cost, and we exit soon.
-    from sulcusd import launch
-
+    # msgspec uses this if it is there, for types that we have none of, and it is a fifth of all that we import.
+    sys.modules.setdefault("typing_extensions", None)  # type: ignore[arg-type]
     from .transport import Transport
 
     starting = _thread.allocate_lock()
@@ -115,6 +115,8 @@ def _fall_back(home: Home, params: dict[str, object], started: float) -> None:
     def start_daemon(after: float) -> None:
         time.sleep(max(0.0, after - time.time()))
         with starting:
+            from sulcusd import launch
+
             launch.autostart(home)
 
     # Where direct mode is too slow ever to finish, a daemon is the only cure, so it cannot wait for the answer.

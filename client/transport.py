@@ -4,7 +4,7 @@ import os
 import time
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sulcusd import __version__, errors, limits, wire
 from sulcusd.connection import Connection
@@ -12,7 +12,8 @@ from sulcusd.errors import SulcusError
 from sulcusd.home import Home
 from sulcusd.locks import no_fork
 
-from .types import Mode
+if TYPE_CHECKING:
+    from .types import Mode
 
 _IDLE_CONNECTIONS = 8
 
@@ -60,7 +61,6 @@ class Transport:
     def direct(self, method: str, encoded: bytes) -> Callable[[], bytes | None]:
         """A function that tries the call in this process, and gives None while someone else owns the store."""
         with no_fork:
-            from sulcusd import launch
             from sulcusd.engine.direct import DirectCall
 
         call = DirectCall(self.home, method, encoded, self.clock)
@@ -69,6 +69,9 @@ class Transport:
             if (result := call.attempt()) is not None:
                 self.mode = "direct"
                 if self._autostart:
+                    with no_fork:
+                        from sulcusd import launch
+
                     launch.autostart(self.home)
             return result
 

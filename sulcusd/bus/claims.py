@@ -28,11 +28,12 @@ class Claims:
             if session := self._active.get(session_id):
                 yield from ((session, claim) for claim in claimed.claims if now < claim.expires_at)
 
-    def against(self, session: Session | None, wanted: Sequence[Resource], now: float) -> list[Held]:
+    def against(self, session: Session, wanted: Sequence[Resource], now: float) -> list[Held]:
         return [
             (holder, claim)
             for holder, claim in self.held(now)
-            if (session is None or are_rivals(session, holder)) and any(_meet(claim.resource, each) for each in wanted)
+            if are_rivals(session, holder)
+            and any(_meet(claim.resource, each, is_near=_is_near(holder, session)) for each in wanted)
         ]
 
     def take(self, session: Session, wanted: Sequence[Resource], reason: str, ttl: float, now: float) -> list[Held]:
@@ -62,14 +63,20 @@ class Claims:
         return claimed.claims if (claimed := self.table.get(session.session_id)) else []
 
 
-def covers(claim: Claim, file: File) -> bool:
-    return _meet(claim.resource, Resource(file.path, file.repository, file.folds), is_literal=True)
+def covers(holder: Session, claim: Claim, session: Session | None, file: File) -> bool:
+    wanted = Resource(file.path, file.repository, file.folds)
+    return _meet(claim.resource, wanted, is_near=_is_near(holder, session), is_literal=True)
 
 
-def _meet(one: Resource, other: Resource, *, is_literal: bool = False) -> bool:
+def _is_near(holder: Session, session: Session | None) -> bool:
+    """A path in no known repository counts only in its own namespace, or one `**` would stop every agent."""
+    return session is not None and holder.namespace == session.namespace
+
+
+def _meet(one: Resource, other: Resource, *, is_near: bool = False, is_literal: bool = False) -> bool:
     if one.is_name or other.is_name:
         return one.is_name == other.is_name and one.text.casefold() == other.text.casefold()
-    if one.repository != other.repository and None not in (one.repository, other.repository):
+    if not (is_near if None in (one.repository, other.repository) else one.repository == other.repository):
         return False
     ours, theirs = (fold(one.text), fold(other.text)) if one.folds or other.folds else (one.text, other.text)
     if is_literal:

@@ -1,5 +1,6 @@
 """Whose work an action would touch, and whether that is reason to deny it."""
 
+import zlib
 from typing import Literal, NamedTuple
 
 from sulcusd import limits
@@ -63,15 +64,27 @@ def denies(bus: Bus, session: Session, key: str, peers: list[Session], now: floa
         return False
     told = bus.told_of(session)
     if (last := told.denials.get(key)) is None or _is_spent(last, session, peers):
-        told.denials[key] = Denial(now, session.prompts, sum(peer.edits for peer in peers))
+        told.denials[key] = Denial(now, session.prompts, _progress(peers))
         told.denials = dict(sorted(told.denials.items(), key=lambda pair: pair[1].at)[-limits.WARNINGS_KEPT :])
         bus.told.put(session.session_id, told)
     return True
 
 
+def let_pass(bus: Bus, session: Session, key: str, peers: list[Session]) -> None:
+    """A retry goes ahead. The same command is a new one once these peers have done more, with or without a prompt."""
+    told = bus.told_of(session)
+    if last := told.denials.get(key):
+        told.denials[key] = Denial(last.at, -1, _progress(peers))
+        bus.told.put(session.session_id, told)
+
+
+def _progress(peers: list[Session]) -> int:
+    return zlib.crc32(repr(sorted((peer.session_id, peer.edits) for peer in peers)).encode())
+
+
 def _is_spent(denial: Denial, session: Session, peers: list[Session]) -> bool:
     """A denial stands for all later ones until the next prompt, and past it unless the peers have changed something."""
-    return denial.prompts != session.prompts and denial.edits != sum(peer.edits for peer in peers)
+    return denial.prompts != session.prompts and denial.edits != _progress(peers)
 
 
 def warning_key(bus: Bus, file: File, peer: Session) -> str:

@@ -79,8 +79,8 @@ class Session(Struct, omit_defaults=True):
 
 class Denial(NamedTuple):
     at: float
-    prompts: int  # The denied session's count, and its peers'.
-    edits: int
+    prompts: int  # The denied session's count,
+    edits: int  # and a checksum of its peers'.
 
 
 class Told(Struct, omit_defaults=True):
@@ -112,6 +112,7 @@ class Change(Struct, array_like=True, gc=False):
     noted: float = 0.0  # In real time, like a snapshot's.
     is_real: bool = False  # It has been seen on disk.
     is_from_shell: bool = False
+    is_ignored: bool = False
 
 
 class Shard(Struct):
@@ -154,6 +155,7 @@ class Blindness(Struct):
 class Stash(Struct):
     session_id: str
     at: float
+    authors: dict[str, dict[str, Authorship]] = {}  # Of each file that went into it, which are theirs again after.
 
 
 class Verdict(Struct):

@@ -6,6 +6,7 @@ import stat
 import time
 import zlib
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from sulcusd import limits
@@ -76,6 +77,23 @@ def differs(before: Snapshot, after: Snapshot, path: str) -> bool:
         return True
     new = after.dirty[path]
     return old[1] != new[1] if old[1] and new[1] else old[0] != new[0]
+
+
+def untouched(checkout: Checkout, before: Snapshot, after: Snapshot, since: float) -> set[str]:
+    """The files that are newly dirty only because the index, the head or an ignore rule changed."""
+
+    @cache
+    def has_changed(path: str) -> bool:
+        try:
+            found = os.lstat(f"{checkout.root}/{path}")
+        except (OSError, ValueError):
+            return True
+        # A file system's clock lags by a tick, or by two seconds if it keeps no fractions.
+        is_recent = found.st_ctime >= since - (0.011 if found.st_ctime % 1 else 2.0)
+        was_moved = not stat.S_ISDIR(found.st_mode) or found.st_ctime_ns != found.st_mtime_ns
+        return (is_recent and was_moved) or ("/" in path and has_changed(path.rpartition("/")[0]))
+
+    return {path for path in after.dirty if path not in before.dirty and not has_changed(path)}
 
 
 def committed(checkout: Checkout, before: Snapshot, after: Snapshot, deadline: float) -> list[str]:

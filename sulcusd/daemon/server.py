@@ -18,6 +18,7 @@ from sulcusd.engine.call import OWNER, Caller, Request
 from sulcusd.engine.dispatcher import Engine
 from sulcusd.errors import SulcusError
 
+Pages = dict[tuple[object, ...], tuple[dict[str, Any], list[bytes]]]  # By who reads, and from where.
 Method = Callable[[], dict[str, Any]]
 
 
@@ -37,6 +38,7 @@ class Server:
         self._is_scheduled = False
         self._is_stopped = False
         self._streamed_through = 0
+        self._behind: dict[Link, None] = {}
         self._change: asyncio.Event | None = None
         self._progress: object = None
 
@@ -116,8 +118,20 @@ class Server:
             with suppress(SulcusError):
                 if (newest := self.engine.view(OWNER).bus.ring.last_id) != self._streamed_through:
                     self._streamed_through = newest
-                    for link in list(self.streams):
-                        link.pump()
+                    was_pumping = bool(self._behind)
+                    self._behind |= dict.fromkeys(self.streams)
+                    if not was_pumping:
+                        self._pump()
+
+    def _pump(self) -> None:
+        """A few streams at a time, with the requests that have come meanwhile in between."""
+        pages: Pages = {}
+        for link in list(islice(self._behind, limits.STREAMS_PER_TURN)):
+            del self._behind[link]
+            if not self._is_stopped:
+                link.pump(pages)
+        if self._behind:
+            self.loop.call_soon(self._pump)
 
 
 class Link(asyncio.Protocol):
@@ -209,7 +223,7 @@ class Link(asyncio.Protocol):
                 frames.append(wire.response(call_id, outcome))
         self._send(frames)
         self._regulate()
-        self.pump()
+        self.pump({})
         if not self.queue:
             if self._is_ending:
                 self.close()
@@ -218,22 +232,24 @@ class Link(asyncio.Protocol):
         elif self.runnable():
             self._server.wake(self)
 
-    def pump(self) -> None:
+    def pump(self, pages: Pages) -> None:
         """Send what the stream has not had. Its backlog is the ring itself, so a slow reader costs one buffer."""
         while self._stream and self._blocked_since is None and not self._transport.is_closing():
-            try:
-                page = bus_handlers.stream(self._server.engine.view(OWNER), self._stream)
-            except SulcusError as error:
-                self._cut_off(error)
-                return
+            if (key := (self._stream.session_id, self._stream.namespace, self._stream.since_id)) not in pages:
+                try:
+                    page = bus_handlers.stream(self._server.engine.view(OWNER), self._stream)
+                except SulcusError as error:
+                    self._cut_off(error)
+                    return
+                pages[key] = page, [wire.notification("event", event) for event in page["events"]]
+            page, frames = pages[key]
             self._stream.since_id = page["next"]
-            frames = [wire.notification("event", event) for event in page["events"]]
             if frames:
                 self._told_cursor = page["events"][-1].id
             # A reader that resumed from its last event would be told of a gap in other people's events.
             if page["next"] - self._told_cursor >= self._server.engine.config.events.ring_size // 4 + 1:
                 self._told_cursor = page["next"]
-                frames.append(wire.notification("cursor", {"since_id": self._told_cursor}))
+                frames = [*frames, wire.notification("cursor", {"since_id": self._told_cursor})]
             self._send(frames)
             if not page["more"]:
                 return

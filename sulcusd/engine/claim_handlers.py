@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from typing import Any
 
 from sulcusd import errors, limits
@@ -39,7 +40,9 @@ def covering(call: Call, p: params.Claims) -> Result:
         is_own = (own and not are_rivals(own, holder)) or (
             not own and holder.process and holder.process.pid in p.ancestor_pids
         )
-        if not is_own and (inside := [path for path, f in zip(p.paths, files, strict=True) if claims.covers(held, f)]):
+        if not is_own and (
+            inside := [path for path, f in zip(p.paths, files, strict=True) if claims.covers(holder, held, own, f)]
+        ):
             found.append(views.claim(holder, held) | {"paths": inside})
     return {"claims": found}
 
@@ -87,6 +90,8 @@ def inbox(call: Call, p: params.Inbox) -> Result:
 
 def resources(call: Call, given: list[str], root: str | None, repository: str | None) -> list[Resource]:
     for text in given:
+        if re.search(r"\{[^{}]*,[^{}]*\}", text):
+            raise SulcusError(errors.INVALID_PARAMS, "Braces are not expanded. Name each glob apart.")
         if not text.strip() or (len(text) > limits.GLOB_CHARS and any(sign in text for sign in "*?")):
             raise SulcusError(
                 errors.INVALID_PARAMS,

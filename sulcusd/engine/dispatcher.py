@@ -1,7 +1,8 @@
 """The one dispatcher: validation, tenancy, receipts, and a commit before any reply."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from sulcusd import limits, wire
 from sulcusd.config import Config
@@ -12,7 +13,11 @@ from sulcusd.engine.recall import Recall
 from sulcusd.engine.tenants import Tenants
 from sulcusd.errors import SulcusError
 from sulcusd.home import Home
-from sulcusd.store.bus import BusStore
+from sulcusd.store.bus import UNFINISHED_GOALS, BusStore
+
+if TYPE_CHECKING:
+    from sulcusd.bus.state import Bus
+    from sulcusd.store.archive import Archive
 
 Receipts = dict[tuple[str, str], tuple[float, bytes]]
 
@@ -29,6 +34,9 @@ class Engine:
         self.slow_mounts: tuple[str, ...] = ()
         self.patience = 0.0  # How long work may go on after its request, for a later one to find.
         self.commits = 0
+        # The sessions of the goals that are run from here, each with the pid above its step's processes, or 0.
+        self.goal_runs: dict[str, int] = {}
+        self.on_goal: Callable[[str], None] = lambda tenant: None  # There may be one to start or to stop.
         self.home = home
         self._store = BusStore(home.store, config.durability, verify=verify)
         self._tenants = Tenants(self._store, config)
@@ -51,6 +59,18 @@ class Engine:
         """For a door that reads outside a request, as a stream does."""
         now = self.clock()
         return Call(Request("", b"", caller), self._tenants.bus(caller.tenant, now), now, self)
+
+    def archive(self, tenant: str) -> "Archive":
+        """For a handler of that tenant."""
+        return self._tenants.archive(tenant)
+
+    def tenants_with_goals(self) -> list[str]:
+        with self._store.reading():
+            return self._store.shelf_tenants(UNFINISHED_GOALS)
+
+    def buses(self) -> "dict[str, Bus]":
+        """Those that are loaded, by tenant."""
+        return self._tenants.loaded
 
     def execute(self, batch: list[Request], *, snapshot: bool = False) -> None:
         """Run the requests in order under one commit. With `snapshot`, nothing is left in memory alone."""
@@ -89,8 +109,9 @@ class Engine:
         self._commit({}, snapshot=True, sweep=False)
         with self._store.transaction():
             dropped = self._store.drop_receipts(time.time() - limits.RECEIPT_GRACE_SECONDS)
-        self.commits += bool(dropped)
-        return dropped == limits.RECEIPTS_PER_PRUNE
+            has_shrunk = not dropped and self._store.shrink()
+        self.commits += bool(dropped or has_shrunk)
+        return has_shrunk or dropped == limits.RECEIPTS_PER_PRUNE
 
     def check_processes(self) -> Iterator[None]:
         """End the sessions whose own process has gone, yielding after each look. The next commit saves that."""

@@ -1,6 +1,7 @@
 """The edit guard and the git guard. Each returns the reason for a denial, or leaves a note, or does nothing."""
 
 import posixpath
+import re
 import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -43,14 +44,20 @@ def before_edit(call: Call, action: Action, session: Session, deadline: float) -
             line = warnings.unsaved(session, file, stake, dirty[file], others, now)
             found.append((stake.peer, guard.warning_key(bus, file, stake.peer), line, stake.standing == "active"))
     for holder, claim in bus.claims.held(now):
-        if are_rivals(session, holder) and (inside := [file for file in files if claims.covers(claim, file)]):
+        if are_rivals(session, holder) and (
+            inside := [file for file in files if claims.covers(holder, claim, session, file)]
+        ):
             line = warnings.claimed(session, inside[0], holder, claim, now)
             key = f"claim {claim.resource.text} {holder.session_id}"
             found.append((holder, key, line, guard.standing(bus, holder, now) == "active"))
     if time.monotonic() > deadline + limits.GIT_MARGIN_SECONDS:
         return None  # The hook has given up, and the edit goes ahead.
     firm = {peer.session_id: peer for peer, _, _, may_deny in found if may_deny}
-    denying = [name for name, peer in firm.items() if guard.denies(bus, session, name, [peer], now, is_lasting=True)]
+    # No commit could lift a block on a file that git ignores.
+    is_lasting = not all((change := bus.work.get(file)) and change.is_ignored for file in files)
+    denying = [
+        name for name, peer in firm.items() if guard.denies(bus, session, name, [peer], now, is_lasting=is_lasting)
+    ]
     if not denying:
         for _, key, line, _ in found:
             bus.note(session, key, line)
@@ -58,13 +65,16 @@ def before_edit(call: Call, action: Action, session: Session, deadline: float) -
     shown = sorted(found, key=lambda each: each[0].session_id not in denying)[: limits.DENIAL_LINES]
     for _, key, _, _ in shown:
         bus.note(session, key, None)
-    return warnings.denial([line for _, _, line, _ in shown], "edit", is_final=bus.config.guard.mode == "block")
+    return warnings.denial(
+        [line for _, _, line, _ in shown], "edit", is_final=is_lasting and bus.config.guard.mode == "block"
+    )
 
 
 def before_command(call: Call, action: Action, session: Session, deadline: float) -> str | None:
     """Also takes the snapshot against which the command's effect is measured."""
     bus, command = call.bus, action.command or ""
-    places = [place for place in (action.cwd, session.workspace_root) if place and place.startswith("/")]
+    start = posixpath.join(action.cwd or session.workspace_root or "", action.command_directory)
+    places = [place for place in (_entered(command, start), start, session.workspace_root) if place and place[0] == "/"]
     sites = call.look("shell's sites", lambda: [placement.site(place).checkout for place in places], places)
     checkout = next(filter(None, sites), None)
     is_surveyed = checkout is not None and unsaved.may_survey(bus, checkout)
@@ -76,7 +86,7 @@ def before_command(call: Call, action: Action, session: Session, deadline: float
 
         dangers: list[tuple[Danger, str | None]] = []
         try:
-            for each in danger.dangers(command, places[0], deadline) if danger.may_be_dangerous(command) else ():
+            for each in danger.dangers(command, start, deadline) if danger.may_be_dangerous(command) else ():
                 dangers.append((each, None))
                 if each.paths and each.effect != "takes":
                     from sulcusd import rescue
@@ -90,7 +100,7 @@ def before_command(call: Call, action: Action, session: Session, deadline: float
         found = unsaved.look(checkout, changes, deadline, is_whole=True) if checkout and is_surveyed else None
         return dangers, found, danger.stash_ids(checkout) if checkout else []
 
-    if not places:
+    if not start.startswith("/"):
         return None
     dangers, found, stashes = call.fact("before the command", find, slow=True)
     if checkout and found:
@@ -104,15 +114,21 @@ def before_command(call: Call, action: Action, session: Session, deadline: float
     return None
 
 
+def _entered(command: str, start: str) -> str | None:
+    """A command that begins by entering another checkout has its effect there."""
+    found = re.match(r"""\s*\(?\s*cd\s+(?:"([^"$`\0]+)"|'([^'\0]+)'|([^\s"'$`;&|\0]+))\s*(?:&&|;|\n)""", command[:5000])
+    return posixpath.join(start, posixpath.expanduser(found[1] or found[2] or found[3])) if found else None
+
+
 def _judge(call: Call, session: Session, dangers: list[tuple["Danger", str | None]]) -> str | None:
-    bus, denied, is_final = call.bus, [], False
+    bus, denied, retried, is_final = call.bus, [], [], False
     for danger, rescued in dangers:
-        stakes, paths = _endangered(call, session, danger)
+        stakes, paths, is_surely_theirs = _endangered(call, session, danger)
         if not stakes:
             continue
-        line = warnings.endangered(session, danger, stakes, paths, rescued, call.now)
         key = f"{danger.checkout.root} {danger.action}"
-        firm = [stake.peer for stake in stakes if stake.standing != "uncertain"]
+        firm = [stake.peer for stake in stakes if stake.standing != "uncertain" or is_surely_theirs]
+        line = warnings.endangered(session, danger, stakes, paths, rescued, call.now, is_firm=bool(firm))
         # A session that has gone can never lift a block.
         is_lasting = any(stake.standing == "active" for stake in stakes)
         noted = f"{key} {sum(stake.peer.edits for stake in stakes)}"
@@ -122,15 +138,21 @@ def _judge(call: Call, session: Session, dangers: list[tuple["Danger", str | Non
             bus.note(session, noted, None)
         elif not firm or bus.config.guard.mode == "warn":
             bus.note(session, noted, line)
+        else:
+            retried.append((key, firm))
+    for key, firm in () if denied else retried:
+        guard.let_pass(bus, session, key, firm)
     return warnings.denial(denied[: limits.DENIAL_LINES], "command", is_final=is_final) if denied else None
 
 
-def _endangered(call: Call, session: Session, danger: "Danger") -> tuple[list[Stake], list[str]]:
-    """Each peer with the firmest stake that it has, and the files that are theirs."""
+def _endangered(call: Call, session: Session, danger: "Danger") -> tuple[list[Stake], list[str], bool]:
+    """Each peer with its firmest stake, their files, and whether one of those cannot be the session's own."""
     bus, now, checkout = call.bus, call.now, danger.checkout
-    stakes, paths = [], []
+    stakes, paths, is_surely_theirs = [], [], False
     for path in danger.paths:
-        if found := guard.stakes(bus, session, unsaved.file_in(checkout, path), None, now):
+        if found := guard.stakes(bus, session, file := unsaved.file_in(checkout, path), None, now):
+            authors = change.authors if (change := bus.work.get(file)) else ()
+            is_surely_theirs |= all(guard.rival_for(bus, session, author) for author in authors)
             stakes += found
             paths.append(path)
     for stash in filter(None, map(bus.work.stashes.get, danger.stashes)):
@@ -154,7 +176,7 @@ def _endangered(call: Call, session: Session, danger: "Danger") -> tuple[list[St
     firmest = {
         stake.peer.session_id: stake for stake in sorted(stakes, key=lambda s: (s.standing != "uncertain", s.at))
     }
-    return sorted(firmest.values(), key=lambda stake: stake.standing == "uncertain"), paths
+    return sorted(firmest.values(), key=lambda stake: stake.standing == "uncertain"), paths, is_surely_theirs
 
 
 def _verify(call: Call, session: Session, stakes: dict[File, list[Stake]], deadline: float) -> dict[File, Lines]:

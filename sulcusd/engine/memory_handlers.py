@@ -53,7 +53,7 @@ def forget(call: GraphCall, p: params.Forget) -> Result:
 def _cwd(p: params.Params) -> str:
     if p.cwd is None:
         raise SulcusError(
-            errors.INVALID_PARAMS, "A memory belongs to a repository. Pass `cwd`, or declare a `workspace_root`."
+            errors.INVALID_PARAMS, "A memory belongs to a repository. Declare the session's `workspace_root` first."
         )
     return p.cwd
 

@@ -1,5 +1,6 @@
 """Bringing conflicts up to date with git: which have ended, and what merging two checkouts would give."""
 
+import os
 import re
 import threading
 import time
@@ -59,8 +60,10 @@ def sequence_numbers(call: Call, session: Session, files: Iterable[File], deadli
     if not numbered:
         return
     own = numbered[0]
+    others = [checkout for checkout in bus.work.checkouts_of(own.repository) if checkout != own.checkout]
+    if not others and not call.look("has worktrees", lambda: _has_worktrees(own.checkout or "/"), [own.checkout]):
+        return
     paths = [file.path for file in numbered if file.checkout == own.checkout][-limits.REVIEWED_PAIRS :]
-    others = bus.work.checkouts_of(own.repository)
     deadline = min(deadline, time.monotonic() + limits.FORECAST_WAIT_SECONDS)
     for clash in call.fact("sequences", lambda: _clashes(own.checkout or "/", others, paths, deadline), slow=True):
         ours, theirs = (identity(root, own.folds) for root in clash.checkouts)
@@ -161,6 +164,11 @@ def _merge(roots: tuple[str, str], pairs: dict[Pair, int], deadline: float) -> d
         else Verdict(signature, "one-sided")
         for pair, signature in pairs.items()
     }
+
+
+def _has_worktrees(root: str) -> bool:
+    checkout = find_checkout(root)
+    return checkout is not None and os.path.isdir(f"{checkout.common_dir}/worktrees")
 
 
 def _clashes(root: str, others: list[str], paths: list[str], deadline: float) -> "list[Forecast]":

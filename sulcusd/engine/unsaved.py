@@ -1,8 +1,10 @@
 """Keeping the record of unsaved work: from edits, from the effect of shell commands, and from what git says later."""
 
+import re
 import time
 import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 
 from sulcusd import errors, limits
 from sulcusd.bus.presence import are_rivals
@@ -73,8 +75,9 @@ def reconcile(bus: Bus, checkout: Checkout, found: Survey) -> None:
         if change is None or change.noted > found.snapshot.at:
             continue
         if path not in found.gone:
-            if not change.is_real or change.checked != (stamp, head):
+            if not change.is_real or change.checked != (stamp, head) or path not in found.snapshot.dirty:
                 change.is_real, change.head, change.checked = True, head, (stamp, head)
+                change.is_ignored = not checkout.folds and path not in found.snapshot.dirty
                 bus.work.put(file, change)
         # An edit that has left no trace at all may be on its way: an editor can hold it in a buffer.
         elif change.is_real or (change.stamp, change.head) != (stamp, head):
@@ -121,22 +124,28 @@ def close_call(call: Call, action: Action, session: Session, deadline: float) ->
     place = identity(checkout.root, checkout.folds)
     changes = known(bus.work.in_checkout(place))
 
-    def find() -> tuple[Survey | None, list[str], list[str]]:
+    def find() -> tuple[Survey | None, list[str], set[str], list[str]]:
         from sulcusd.checkout.danger import stash_ids
 
         found = look(checkout, changes, deadline, is_whole=True) if before else None
-        try:
-            committed = survey.committed(checkout, before, found.snapshot, deadline) if before and found else []
-        except SulcusError:
-            committed = []
-        return found, committed, stash_ids(checkout)
+        committed, untouched = [], set()
+        if before and found:
+            untouched = survey.untouched(checkout, before, found.snapshot, opened.started)
+            with suppress(SulcusError):
+                committed = survey.committed(checkout, before, found.snapshot, deadline)
+        return found, committed, untouched, stash_ids(checkout)
 
-    found, committed, stashes = call.fact("after the command", find, slow=True)
+    found, committed, untouched, stashes = call.fact("after the command", find, slow=True)
     bus.work.calls.drop(key)
     # Worktrees share the stack, so a command that merely ran meanwhile is not taken for a stash's author.
-    for stash in stashes if "stash" in (action.command or "") else ():
+    is_stashing = "stash" in (action.command or "")
+    for stash in stashes if is_stashing else ():
         if stash not in opened.stashes and bus.work.stashes.get(stash) is None:
-            bus.work.stashes.put(stash, Stash(session.session_id, call.now))
+            left = {path: bus.work.get(file_in(checkout, path)) for path in (before.dirty if before else ())}
+            authors = {path: dict(change.authors) if change else {} for path, change in left.items()}
+            bus.work.stashes.put(stash, Stash(session.session_id, call.now, authors))
+    is_popping = is_stashing and re.search(r"\bstash\s+(?:pop|apply)\b", action.command or "")
+    popped = [bus.work.stashes.get(stash) for stash in opened.stashes] if is_popping else []
     if before:
         count_survey(bus, checkout, found)
     if before is None or found is None:
@@ -154,11 +163,16 @@ def close_call(call: Call, action: Action, session: Session, deadline: float) ->
     certain = [file_in(checkout, path) for path in committed if path not in after.dirty]
     settled = list(certain)
     for path, (stamp, _) in after.dirty.items():
-        if not survey.differs(before, after, path):
+        if path in untouched or not survey.differs(before, after, path):
             continue
         file = file_in(checkout, path)
         if (change := bus.work.get(file)) and (change.stamp == stamp or change.noted > after.at):
             continue  # A peer's edit or command has accounted for it.
+        # What comes out of a stash is whose it was. One that we never saw being made is a person's.
+        if sources := [each.authors[path] if each else {} for each in popped if not each or path in each.authors]:
+            for author, (at, is_certain) in sources[0].items():
+                bus.work.credit(file, author, stamp, after.head, at, is_certain=is_certain).is_real = True
+            continue
         suspects = [
             each.session_id for each in running if each.before is None or survey.differs(each.before, after, path)
         ]

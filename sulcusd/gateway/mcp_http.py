@@ -29,7 +29,8 @@ async def serve(backend: Backend, most_bytes: int, scope: Scope, receive: Receiv
         raise SulcusError(errors.UNKNOWN_METHOD, "This server sends nothing unasked. Use POST.")
 
     def receive_call(_: object) -> tuple[Visit, Fields]:
-        return Visit(operate, {}), {"harness": "mcp", "server_id": headers.get("x-session-id") or own_id}
+        known = {"harness": "mcp", "server_id": headers.get("x-session-id") or own_id}
+        return Visit(operate, {}), {} if caller.writable == () else known
 
     async def send_with_id(message: Message) -> None:
         # A client of the newer protocol has no sessions, and names its version in every request.

@@ -257,7 +257,8 @@ async def use(name: str, arguments: Fields, visit: Visit, caller: Fields) -> tup
     """The result's texts, with the caller's unseen alerts last, and whether the call failed."""
     failed = False
     try:
-        await visit.attend(caller | {"paths": _paths(arguments)})
+        if caller:  # A key that may only read has no session.
+            await visit.attend(caller | {"paths": _paths(arguments)})
         result = await TOOLS[name].run(visit, _checked(name, arguments))
         texts = [result if isinstance(result, str) else _json(_as_data(result))]
     except SulcusError as error:

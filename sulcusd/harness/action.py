@@ -23,7 +23,8 @@ class Action(Struct):
     written: tuple[str, ...] = ()
     will_write: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
-    command: str | None = None  # The tool is a shell, and runs this.
+    command: str | None = None  # The tool is a shell, and runs this,
+    command_directory: str = ""  # here if not in `cwd`.
     delivers: bool = False  # Whether a reply reaches the model. If not, nothing may count as told.
     switch: Literal["clear", "resume"] | None = None  # A start that may take the place of another conversation.
     call_id: str | None = None

@@ -62,6 +62,7 @@ def read(payload: Payload) -> Action | None:
         written=paths if event == "PostToolUse" and not failed else (),
         will_write=paths if moment == "before_tool" else (),
         command=None if script is None or _HEREDOC_PATCH.match(script) else script,
+        command_directory=string(section(payload, "tool_input"), "workdir") or "",
         delivers=delivers,
         switch=switch(payload),
         call_id=string(payload, "tool_use_id", limit=limits.NAME_CHARS),

@@ -60,6 +60,7 @@ def read(payload: Payload) -> Action | None:
         will_write=edited if moment == "before_tool" else (),
         read=paths if tool == "Read" else (),
         command=command(arguments) if tool == "Shell" else None,
+        command_directory=string(arguments, "working_directory", "cwd") or "",
         delivers=delivers,
         call_id=string(payload, "tool_use_id", limit=limits.NAME_CHARS),
         calls_sulcus=tool.startswith("MCP:") and tool.removeprefix("MCP:") in _SULCUS_TOOLS,

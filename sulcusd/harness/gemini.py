@@ -54,6 +54,7 @@ def read(payload: Payload) -> Action | None:
         will_write=edited if moment == "before_tool" else (),
         read=paths if tool == "read_file" else (),
         command=command(arguments) if tool == "run_shell_command" else None,
+        command_directory=string(arguments, "dir_path", "directory") or "",
         delivers=delivers and not failed,
         switch=switch(payload),
         calls_sulcus=section(payload, "mcp_context").get("server_name") == "sulcus",

@@ -1,11 +1,12 @@
 """The harness's own process, found from the parent of a hook or of an MCP server."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 import psutil
 
-from sulcusd import process
+from sulcusd import limits, process
 from sulcusd.bus.records import Process
 from sulcusd.home import pid_space
 
@@ -42,6 +43,16 @@ def find_host(pid: int, harness: str) -> Host | None:
     is_harness = harness in _PROGRAMS and any(re.search(_PROGRAMS[harness], program) for program in programs)
     identity = identify(found.pid)
     return Host(identity, is_harness and _SERVING.isdisjoint(arguments)) if identity else None
+
+
+def ancestors(pid: int) -> list[int]:
+    """It and those above it."""
+    found: list[int] = []
+    with suppress(psutil.Error):
+        while pid > 1 and len(found) < limits.GOAL_ANCESTORS:
+            found.append(pid)
+            pid = psutil.Process(pid).ppid()
+    return found
 
 
 def identify(pid: int) -> Process | None:

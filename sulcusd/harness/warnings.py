@@ -50,9 +50,16 @@ def claimed(reader: Session, file: File, holder: Session, claim: Claim, now: flo
 
 
 def endangered(
-    reader: Session, danger: "Danger", stakes: list[Stake], paths: list[str], rescued: str | None, now: float
+    reader: Session,
+    danger: "Danger",
+    stakes: list[Stake],
+    paths: list[str],
+    rescued: str | None,
+    now: float,
+    *,
+    is_firm: bool,
 ) -> str:
-    tag = "NOTE" if all(stake.standing == "uncertain" for stake in stakes) else "CONFLICT"
+    tag = "CONFLICT" if is_firm else "NOTE"
     who = "; ".join(_who(reader, stake, now) for stake in stakes[:3]) + ("; and others" if len(stakes) > 3 else "")
     files = f" | files: {listed_files(paths)}" if paths else ""
     copy = f" | a copy is kept: sulcus rescue restore {rescued}" if rescued else ""

@@ -10,6 +10,7 @@ import apsw
 from sulcusd import errors
 from sulcusd.errors import SulcusError
 from sulcusd.home import Alias
+from sulcusd.store import swap
 
 _APPLICATION_ID = 0x53554C43  # "SULC"
 _SMALLEST_PAGE_BYTES = 512
@@ -46,6 +47,7 @@ class _AliasedConnection(apsw.Connection):
 
 def open_database(path: str, migrations: Sequence[str], durability: str, *, verify: bool = False) -> apsw.Connection:
     """Open the file at the newest format. `migrations[n]` takes format n to n + 1."""
+    swap.finish_for(path)
     if _size(path) == 0 and _size(path + "-wal") > 0:
         # SQLite would take this for a new database and delete the log.
         raise corrupt(path, "the file is empty or missing, but its write-ahead log is not")
@@ -75,13 +77,15 @@ def _create(path: str, migrations: Sequence[str]) -> None:
 def _open(path: str, migrations: Sequence[str], durability: str, *, verify: bool) -> apsw.Connection:
     db = None
     try:
-        db = apsw.Connection(path) if _suits_sqlite(path) else _AliasedConnection(path)
+        db = connect(path)
         # Until the file is known to be ours and whole, even closing it must not write to it.
         db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
         db.set_busy_timeout(200)
         version = _check_format(db, path, len(migrations))
         if verify and (finding := db.execute("PRAGMA quick_check(1)").get) != "ok":
             raise corrupt(path, " ".join(finding.split()))
+        if version == 0:
+            db.execute("PRAGMA auto_vacuum=INCREMENTAL")
         db.execute(f"PRAGMA journal_mode=WAL; PRAGMA synchronous={durability}").fetchall()
         if version < len(migrations):
             with db:
@@ -96,6 +100,14 @@ def _open(path: str, migrations: Sequence[str], durability: str, *, verify: bool
             raise explained from error
         raise
     return db
+
+
+def connect(path: str) -> apsw.Connection:
+    return apsw.Connection(path) if _suits_sqlite(path) else _AliasedConnection(path)
+
+
+def is_ours(db: apsw.Connection) -> bool:
+    return bool(db.execute("PRAGMA application_id").get == _APPLICATION_ID)
 
 
 def open_reader(path: str) -> apsw.Connection:
@@ -137,15 +149,15 @@ def explain(error: apsw.Error | UnicodeDecodeError, path: str, db: apsw.Connecti
 def corrupt(path: str, reason: str) -> SulcusError:
     return SulcusError(
         errors.STORE_CORRUPT,
-        f"{path} is damaged ({reason}) and was left as it is. Restore a copy, or stop the daemon and move "
-        f"{os.path.basename(path)}* out of that directory to start afresh.",
+        f"{path} is damaged ({reason}) and was left as it is. Run `sulcus restore FILE`, or stop the daemon and "
+        f"move {os.path.basename(path)}* out of that directory to start afresh.",
     )
 
 
 def _check_format(db: apsw.Connection, path: str, newest: int) -> int:
     version: int = db.execute("PRAGMA user_version").get
     is_blank = version == 0 and not db.execute("SELECT count(*) FROM sqlite_schema").get
-    if not is_blank and (version <= 0 or db.execute("PRAGMA application_id").get != _APPLICATION_ID):
+    if not is_blank and (version <= 0 or not is_ours(db)):
         raise corrupt(path, "it is another program's database")
     if version > newest:
         raise SulcusError(

@@ -9,10 +9,11 @@ from sulcusd import errors, limits
 from sulcusd.errors import SulcusError
 from sulcusd.store.database import close_database, explain, open_database
 
+# Rows that are appended fill pages without moving their neighbours, so a commit writes fewer.
 RECEIPTS = """
     CREATE TABLE receipts (
-        tenant TEXT, key TEXT, expires_at REAL NOT NULL, reply BLOB NOT NULL, PRIMARY KEY (tenant, key)
-    ) WITHOUT ROWID;
+        tenant TEXT NOT NULL, key TEXT NOT NULL, expires_at REAL NOT NULL, reply BLOB NOT NULL, UNIQUE (tenant, key)
+    );
 """
 
 
@@ -74,7 +75,14 @@ class StoreFile:
     def drop_receipts(self, expired_before: float) -> int:
         """Drop a bounded number, so that the bus is not held up, and say how many."""
         self.db.execute(
-            "DELETE FROM receipts WHERE (tenant, key) IN (SELECT tenant, key FROM receipts WHERE expires_at<? LIMIT ?)",
+            "DELETE FROM receipts WHERE rowid IN (SELECT rowid FROM receipts WHERE expires_at<? LIMIT ?)",
             (expired_before, limits.RECEIPTS_PER_PRUNE),
         )
         return self.db.changes()
+
+    def shrink(self) -> bool:
+        """Give a bounded number of free pages back, or the file would stay as large as its busiest minute made it."""
+        if self.db.execute("PRAGMA freelist_count").get < limits.FREE_PAGES:
+            return False
+        self.db.execute(f"PRAGMA incremental_vacuum({limits.FREE_PAGES})").fetchall()
+        return True

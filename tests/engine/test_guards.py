@@ -129,7 +129,8 @@ def test_overlapping_calls_leave_the_author_uncertain(bus, shop, ann, bob):
     bob.finish()
     assert is_denied(lines := third.write("early.txt")) and "by claude-3f2a" in lines[0]
     bus.clock.advance(1)
-    assert not is_denied(lines := third.begin("git clean -f either.txt")) and lines[0].startswith("- [NOTE]")
+    assert is_denied(third.begin("git clean -f either.txt"))
+    assert not is_denied(lines := bob.begin("git clean -f either.txt")) and lines[0].startswith("- [NOTE]")
     lines = Worker(bus, shop, "fourth").write("either.txt")
     assert not is_denied(lines) and "by an uncertain author, perhaps claude-" in lines[0]
     assert "by claude-9d05 (" in bob.write("third.txt")[0]
@@ -186,6 +187,53 @@ def test_a_git_command_is_denied_once_over_a_finished_sessions_work(bus, shop, a
     assert bob.begin(f"echo '{command}'") == bob.begin("git add own.py && git commit -m 'git reset --hard'") == []
     assert is_denied(bob.begin("git checkout -f HEAD"))
     assert bob.shell(command) == []
+
+
+def test_a_command_that_was_retried_is_denied_again_over_new_work(bus, shop, ann, bob):
+    for author, path in ((ann, "a.py"), (Worker(bus, shop, THIRD), "c.py"), (ann, "later.py")):
+        author.write(path)
+        assert is_denied(bob.begin("git clean -f"))
+        bus.clock.advance(1)
+        assert bob.begin("git clean -f") == bob.shell("git clean -f") == []
+
+
+def test_what_comes_out_of_a_stash_is_whose_it_was(bus, shop, ann, bob):
+    ann.write()
+    (shop / "persons.txt").write_text("x\n")
+    bob.begin("git stash -u")
+    bus.clock.advance(1)
+    assert bob.shell("git stash -u") == bob.shell("git stash pop") == []
+    assert ann.write() == ann.write("persons.txt") == []
+    assert is_denied(bob.begin("git reset --hard"))
+
+
+def test_a_file_that_only_git_has_made_dirty_is_nobodys_and_a_moved_folder_is_its_movers(bus, shop, ann, bob):
+    ann.write()
+    ann.shell("git commit -am Sign && sleep 0.02")
+    bob.shell("git reset HEAD~1")
+    assert ann.write() == []
+    bob.shell("mv src lib")
+    assert is_denied(ann.write("lib/cart.py"))
+
+
+def test_a_command_counts_where_it_runs(bus, shop, tmp_path, ann, bob):
+    worktree = add_worktree(shop, tmp_path / "feature")
+    ann.shell("cd ../feature && echo x >> src/cart.py")
+    assert bob.begin("git reset --hard") == []
+    arguments = {"command": "git reset --hard", "dir_path": "../feature"}
+    assert "deny" in bus.hook(
+        recorded("gemini-cli", "BeforeTool-run_shell_command", shop, tool_input=arguments), "gemini"
+    )
+    assert is_denied(Worker(bus, worktree, THIRD).write())
+
+
+def test_an_ignored_file_is_never_blocked_for_good(bus, shop, ann, bob):
+    bus.configure('[guard]\nmode = "block"')
+    (shop / ".git/info/exclude").write_text(".env\n")
+    ann.write(".env")
+    assert is_denied(bob.write(".env"))
+    bus.clock.advance(1)
+    assert bob.write(".env") == []
 
 
 def test_switching_removing_and_popping(bus, shop, tmp_path, ann):

@@ -327,3 +327,19 @@ def test_another_address_is_warned_of_and_tls_works():
     trust = urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=f"{Home().path}/cert.pem"))
     opener = urllib.request.build_opener(trust, urllib.request.ProxyHandler({}))
     assert json.load(opener.open(f"{started.stdout.split()[-1]}/health"))["status"] == "ok"
+
+
+def test_a_claim_in_no_known_repository_counts_only_in_its_namespace(web, shop):
+    key = web.key("box", "--write", "web")
+    assert key.post("claims", session_id="k", resources=["**"])["granted"]
+    assert key.ask("POST", "claims", {"session_id": "k", "resources": ["*.{py,js}"]})[0] == 400
+    for namespace in ("web", "shop"):
+        web.bus.client(namespace).heartbeat(namespace=namespace, workspace_root=shop)
+        assert web.bus.client(namespace).claim(["src/cart.py"])["granted"] == (namespace == "shop")
+
+
+def test_a_key_that_only_reads_can_ask_mcp_for_the_status(web):
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "agent_bus_status"}}
+    headers = {"Accept": "application/json, text/event-stream", "Content_Type": "application/json"}
+    _, reply = web.key("reader", "--read", "web").ask("POST", "/mcp", call, **headers)
+    assert json.loads(reply["result"]["content"][0]["text"])["peers"] == []
