@@ -223,6 +223,139 @@ class Client:
     def forget(self, ids: Iterable[int], *, session_id: str | None = None) -> types.Forgotten:
         return cast(types.Forgotten, self._write("forget", session_id, ids=_listed(ids)))
 
+    def ingest(
+        self,
+        user_input: str | None = None,
+        assistant_output: str | None = None,
+        files_touched: Iterable[StrPath] | None = None,
+        *,
+        session_id: str | None = None,
+        namespace: str | None = None,
+        is_compaction: bool = False,
+        milestone: str | None = None,
+        solution: str | None = None,
+        current_intent: str | None = None,
+        harness: str | None = None,
+        workspace_root: StrPath | None = None,
+        repository: str | None = None,
+    ) -> types.Ingested:
+        """Record a turn. It is a heartbeat too, and a milestone or solution is published and evaluates its triggers."""
+        reply = self._write(
+            "ingest",
+            session_id,
+            user_input=user_input,
+            assistant_output=assistant_output,
+            files_touched=_listed(files_touched),
+            namespace=namespace,
+            is_compaction=is_compaction,
+            milestone=milestone,
+            solution=solution,
+            current_intent=current_intent,
+            harness=harness,
+            workspace_root=_plain(workspace_root),
+            repository=repository,
+            from_trigger=_is_run_by_trigger(),
+        )
+        return cast(types.Ingested, reply)
+
+    def triggers(self) -> types.Triggers:
+        return cast(types.Triggers, self._transport.call("trigger_list", {}))
+
+    def add_trigger(
+        self,
+        name: str,
+        event: types.TriggerEvent,
+        action: types.TriggerAction,
+        condition: types.TriggerCondition | None = None,
+        *,
+        enabled: bool = True,
+        cooldown_seconds: float = 0,
+    ) -> types.Trigger:
+        """Only this reply has a webhook's secret."""
+        fields: dict[str, object] = {"name": name, "event": event, "action": action, "condition": condition or {}}
+        fields |= {"enabled": enabled, "cooldown_seconds": cooldown_seconds}
+        return cast(types.Trigger, self._transport.call("trigger_create", fields, writes=True))
+
+    def update_trigger(
+        self,
+        trigger_id: str,
+        *,
+        name: str | None = None,
+        event: types.TriggerEvent | None = None,
+        action: types.TriggerAction | None = None,
+        condition: types.TriggerCondition | None = None,
+        enabled: bool | None = None,
+        cooldown_seconds: float | None = None,
+    ) -> types.Trigger:
+        """An omitted field keeps its value. A condition or an action is replaced whole, but for a webhook's secret."""
+        fields: dict[str, object] = {"id": trigger_id, "name": name, "event": event, "action": action}
+        fields |= {"condition": condition, "enabled": enabled, "cooldown_seconds": cooldown_seconds}
+        return cast(types.Trigger, self._transport.call("trigger_update", fields, writes=True))
+
+    def remove_trigger(self, trigger_id: str) -> types.Trigger:
+        return cast(types.Trigger, self._transport.call("trigger_delete", {"id": trigger_id}, writes=True))
+
+    def trigger_history(self, trigger_id: str | None = None, limit: int = 50) -> types.TriggerHistory:
+        """The firings of one trigger or of all, newest first."""
+        fields = {"trigger_id": trigger_id, "limit": limit}
+        return cast(types.TriggerHistory, self._transport.call("trigger_history", fields))
+
+    def evaluate_triggers(self, event: types.TriggerEvent, context: types.TriggerContext | None = None) -> types.Fired:
+        """Fire the triggers that match, as if this had happened."""
+        fields = {"event": event, "context": context or {}, "from_trigger": _is_run_by_trigger()}
+        return cast(types.Fired, self._transport.call("trigger_evaluate", fields, writes=True))
+
+    def create_goal(
+        self,
+        objective: str,
+        workspace: StrPath | None = None,
+        *,
+        runner: str | None = None,
+        validation_cmd: str | None = None,
+        max_iterations: int = 20,
+        constraints: Iterable[str] = (),
+        namespace: str | None = None,
+    ) -> types.Goal:
+        """Have the daemon run `runner` in the workspace until `validation_cmd` passes. This returns at once."""
+        fields = {"objective": objective, "workspace": _plain(workspace), "cwd": working_directory(), "runner": runner}
+        fields |= {"validation_cmd": validation_cmd, "max_iterations": max_iterations, "namespace": namespace}
+        return cast(types.Goal, self._act("goal_create", **fields, constraints=_listed(constraints)))
+
+    def goals(self) -> list[types.Goal]:
+        """Active and finished ones, latest first."""
+        return cast(list[types.Goal], self._transport.call("goal_list", {})["goals"])
+
+    def goal(self, goal_id: str) -> types.Goal:
+        return cast(types.Goal, self._transport.call("goal_show", {"goal_id": goal_id}))
+
+    def goal_steps(self, goal_id: str, after: int = 0) -> types.Steps:
+        """The steps with an id above `after`. The last may still be running."""
+        return cast(types.Steps, self._transport.call("goal_steps", {"goal_id": goal_id, "after": after}))
+
+    def reply_to_goal(self, goal_id: str, content: str) -> types.Goal:
+        """Resume a paused goal."""
+        return cast(types.Goal, self._act("goal_reply", goal_id=goal_id, content=content))
+
+    def cancel_goal(self, goal_id: str) -> types.Goal:
+        return cast(types.Goal, self._act("goal_cancel", goal_id=goal_id))
+
+    def sessions(self) -> list[types.DurableSession]:
+        """The durable sessions, latest first. `status` has the peers."""
+        return cast(list[types.DurableSession], self._transport.call("session_list", {}))
+
+    def session(self, session_id: str) -> types.Transcript:
+        return cast(types.Transcript, self._transport.call("session_show", {"session_id": session_id}))
+
+    def reply_to_session(self, session_id: str, content: str) -> types.DurableSession:
+        return cast(types.DurableSession, self._act("session_reply", session_id=session_id, content=content))
+
+    def cancel_session(self, session_id: str) -> types.DurableSession:
+        return cast(types.DurableSession, self._act("session_cancel", session_id=session_id))
+
+    def delete_session(self, session_id: str) -> None:
+        """Its turns go too, and so does its goal, which must have finished."""
+        self._act("session_delete", session_id=session_id)
+
     def close(self) -> None:
         """Drop the connection. A later call makes a new one."""
         self._transport.close()
@@ -237,9 +370,17 @@ class Client:
         fields["session_id"] = self.session_id if session_id is None else session_id
         return {name: value for name, value in fields.items() if value is not None}
 
+    def _act(self, method: str, **fields: Any) -> object:
+        """A write that is not made as the client's session."""
+        return self._transport.call(method, fields, writes=True)
+
     def _write(self, method: str, session_id: str | None, **fields: Any) -> object:
         params = self._params(session_id, agent_label=self.agent, cwd=working_directory(), **fields)
         return self._transport.call(method, params, writes=True)
+
+
+def _is_run_by_trigger() -> bool:
+    return bool(os.environ.get("SULCUS_DELIVERY_ID"))
 
 
 def _plain(value: object) -> object:

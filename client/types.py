@@ -177,3 +177,130 @@ class Memories(TypedDict):
 
 class Forgotten(TypedDict):
     forgotten: list[Memory]
+
+
+TriggerEvent = Literal["on_conflict", "on_intent_overlap", "on_milestone", "on_solution"]
+
+
+class TriggerCondition(TypedDict, total=False):
+    namespace: str | None
+    path: str | None
+    text: str | None
+
+
+class _ActionType(TypedDict):
+    type: Literal["notify", "webhook", "command"]
+
+
+class TriggerAction(_ActionType, total=False):
+    message: str
+    url: str
+    secret: str | None
+    command: list[str]
+
+
+class Trigger(TypedDict):
+    id: str
+    name: str
+    event: TriggerEvent
+    condition: TriggerCondition
+    action: TriggerAction
+    enabled: bool
+    cooldown_seconds: float
+
+
+class Triggers(TypedDict):
+    triggers: list[Trigger]
+
+
+class TriggerContext(TypedDict, total=False):
+    namespace: str | None
+    summary: str
+    files_touched: list[str]
+    session_id: str | None
+
+
+class Firing(TypedDict):
+    id: int
+    trigger_id: str
+    name: str
+    event: TriggerEvent
+    at: float
+    status: Literal["pending", "succeeded", "failed"]
+    detail: str
+
+
+class TriggerHistory(TypedDict):
+    history: list[Firing]
+
+
+class Fired(TypedDict):
+    fired: list[Firing]
+
+
+class Ingested(Heartbeat):
+    events: list[Event]
+
+
+GoalStatus = Literal["pending", "running", "paused", "completed", "failed", "cancelled"]
+
+
+class Goal(TypedDict):
+    goal_id: str
+    session_id: str
+    namespace: str
+    objective: str
+    constraints: list[str]
+    workspace: str
+    runner: str
+    validation_cmd: str | None
+    max_iterations: int
+    iterations: int
+    status: GoalStatus
+    reason: str | None
+    question: str | None
+    created_at: float
+    updated_at: float
+
+
+class Step(TypedDict):
+    id: int
+    iteration: int
+    kind: Literal["runner", "validation", "reply"]
+    output: str
+    skipped: int
+    exit_code: int | None
+    started_at: float
+    finished_at: float | None
+
+
+class Steps(TypedDict):
+    status: GoalStatus
+    reason: str | None
+    question: str | None
+    steps: list[Step]
+
+
+class Turn(TypedDict):
+    id: int
+    user_input: str
+    assistant_output: str
+    files_touched: list[str]
+    is_compaction: bool
+    created_at: float
+
+
+class DurableSession(TypedDict):
+    session_id: str
+    namespace: str
+    title: str
+    status: GoalStatus | Literal["active"]
+    goal_id: str | None
+    question: str | None
+    turn_count: int
+    created_at: float
+    updated_at: float
+
+
+class Transcript(DurableSession):
+    turns: list[Turn]

@@ -85,6 +85,12 @@ class Graph(Section, frozen=True):
     audit_entries: Count = 10_000
 
 
+class Triggers(Section, frozen=True):
+    webhook_seconds: Annotated[float, Meta(gt=0, le=3600)] = 10
+    retry_seconds: Seconds = 5
+    command_seconds: Seconds = 60
+
+
 class Http(Section, frozen=True):
     enabled: bool = False  # A file that has the section means true.
     host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
@@ -107,6 +113,17 @@ class Http(Section, frozen=True):
         return self.host in ("localhost", "::1") or (self.host.startswith("127.") and self.host[-1].isdigit())
 
 
+class Goals(Section, frozen=True):
+    default_runner: str = "claude"
+    max_running: Annotated[int, Meta(ge=1, le=limits.UNFINISHED_GOALS)] = 4
+    runner_seconds: Seconds = 3600
+    validation_seconds: Seconds = 900
+
+
+class Runner(Section, frozen=True):
+    command: Annotated[tuple[str, ...], Meta(min_length=1)]
+
+
 class Config(Section, frozen=True):
     durability: Durability = "normal"
     presence: Presence = Presence()
@@ -118,6 +135,9 @@ class Config(Section, frozen=True):
     graph: Graph = Graph()
     http: Http = Http()
     watcher: Watcher = Watcher()
+    goals: Goals = Goals()
+    runners: dict[str, Runner] = {}
+    triggers: Triggers = Triggers()
 
 
 def load(path: str) -> Config:

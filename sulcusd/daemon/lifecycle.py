@@ -1,6 +1,7 @@
 """The daemon's life: take the locks, serve, keep house, and stop cleanly."""
 
 import asyncio
+import gc
 import os
 import resource
 import signal
@@ -15,6 +16,8 @@ import uvloop
 
 from sulcusd import __version__, config, errors, launch, limits, process
 from sulcusd.checkout.mounts import slow_mounts
+from sulcusd.daemon.actions import Actions
+from sulcusd.daemon.goals import Goals
 from sulcusd.daemon.graph_writer import GraphWriter
 from sulcusd.daemon.listener import Listener
 from sulcusd.daemon.notify import Notifier
@@ -148,7 +151,10 @@ class _Daemon:
             )
             self._watcher = Watcher(home, self._engine, self._server.operate)
             stack.callback(self._watcher.close)
+            self._actions = Actions(self._server)
+            self._server.after_batch = self._actions.look
             self._web = Web(self._server)
+            self._goals = Goals(self._server)
             await self._accept()
             await self._web.follow()
             home.note("daemon", f"version {__version__} is ready")
@@ -202,6 +208,7 @@ class _Daemon:
                     await asyncio.sleep(0)
                 self._graph.keep_house(self._engine.config)
                 self._watcher.tick()
+                self._actions.look()
                 if self._engine.commits != synced:
                     synced = self._engine.commits
                     self._syncer.request()
@@ -214,7 +221,8 @@ class _Daemon:
         self._listener.unlink()
         self._acceptor.close()
         self._watcher.stop()
-        await self._web.stop()
+        await asyncio.gather(self._goals.stop(), self._web.stop())
+        await self._actions.stop()
         deadline = time.monotonic() + limits.DRAIN_SECONDS
         await asyncio.sleep(0)
         for link in self._server.links:
@@ -230,6 +238,7 @@ class _Daemon:
             self._config_stamp = stamp
             self._engine.reconfigure(config.load(self._home.config))
             self._home.note("daemon", "the config was reloaded")
+            self._goals.look()
             await self._web.follow()
 
     def _is_at_home(self) -> bool:
@@ -297,6 +306,7 @@ def _prepare(home: Home) -> None:
     os.umask(0o077)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # The launcher's mask outlives exec, and may block SIGTERM.
     _raise_descriptor_limit()
+    gc.set_threshold(5000, 20, 50)  # Requests leave next to no cycles, and a full collection stops the bus.
     home.create()
 
 

@@ -29,10 +29,16 @@ def hook(call: Call, p: params.Hook) -> str:
     action = call.fact("action", lambda: adapters.read(p.harness, p.payload, p.event), slow=is_large)
     if action is None:
         return ""
+    goal = hosts.goal_of(call, p)
     if p.route != "command":
         if action.harness != p.harness or action.moment not in ("before_tool", "after_tool"):
             raise SulcusError(errors.PERMISSION_DENIED, f"{action.event} is not taken through MCP.")
-        hosts.check_belongs(call, p, p.harness, action.session_id, is_claimed=p.route == "claimed_mcp_hook")
+        if not goal:
+            hosts.check_belongs(call, p, p.harness, action.session_id, is_claimed=p.route == "claimed_mcp_hook")
+    if goal:
+        if goal.status == "offline":
+            return ""
+        action.session_id = goal.session_id
     recalled = recall.for_action(call, action) if action.delivers else []
     session, is_prompt = _apply(call, p, action)
     call.bus.sight(action.harness, p.route.removeprefix("claimed_"), call.now)
@@ -87,8 +93,10 @@ def _apply(call: Call, p: params.Hook, action: Action) -> tuple[Session | None, 
     bus, rules = call.bus, call.bus.config.hook
     session_id = action.own_id
     known = bus.sessions.get(session_id)
+    # A goal's peer outlasts each of its runner's conversations, and its intent and status are the goal's.
+    is_goal = session_id in call.engine.goal_runs
     if action.moment == "end":
-        if known and not hosts.carries_on(call, p, known):
+        if known and not is_goal and not hosts.carries_on(call, p, known):
             _end(bus, known)
         return None, False
     if known and known.status == "offline" and action.moment not in _SIGNS_OF_LIFE:
@@ -97,7 +105,7 @@ def _apply(call: Call, p: params.Hook, action: Action) -> tuple[Session | None, 
         return None, False
     seen = call.look("surroundings", lambda: _look_around(action, rules), [action.cwd, *action.written])
     if seen is None:
-        if known and known.status != "offline" and action.moment in ("start", "prompt"):
+        if known and known.status != "offline" and not is_goal and action.moment in ("start", "prompt"):
             bus.withdraw_prompt(known)
             bus.end(known)
         return None, False
@@ -113,6 +121,8 @@ def _apply(call: Call, p: params.Hook, action: Action) -> tuple[Session | None, 
         beat.calls = ((action.call_id or "", call.now), *(known.calls if known else ()))[: limits.MCP_ANNOUNCED_CALLS]
     if action.subagent_id:
         _join_parent(call, p, action, beat, is_new=known is None)
+    elif is_goal:
+        beat.intent, beat.status = None, "working"
     elif action.moment in ("start", "prompt") or not known or known.session_id not in bus.active:
         hosts.bind(call, p, beat, action.switch if action.moment == "start" else None)
     is_new_prompt = is_prompt and call.is_first("prompt")

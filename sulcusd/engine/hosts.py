@@ -22,6 +22,16 @@ def find(call: Call, p: FromProcess, harness: str) -> "Host | None":
     return call.fact("host", lambda: processes.find_host(pid, harness), slow=False)
 
 
+def goal_of(call: Call, p: FromProcess) -> Session | None:
+    """The peer of the goal whose runner the caller is part of."""
+    if not call.engine.goal_runs or not (pid := p.parent_pid) or p.pid_space != pid_space():
+        return None
+    from sulcusd.harness import processes
+
+    above = call.fact("ancestors", lambda: processes.ancestors(pid), slow=False)
+    return next((call.bus.sessions.get(each) for each, root in call.engine.goal_runs.items() if root in above), None)
+
+
 def bind(call: Call, p: FromProcess, beat: Beat, switch: str | None) -> None:
     """Put the caller's process into the beat, and settle with the sessions that it ran before."""
     bus, host = call.bus, find(call, p, beat.harness or "")

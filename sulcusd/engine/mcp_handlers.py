@@ -25,7 +25,10 @@ def attend(call: Call, p: params.Attend) -> dict[str, str | None]:
     )
     if call.look("excluded", lambda: any(is_excluded(path, excluded) for path in paths), paths):
         raise SulcusError(errors.PERMISSION_DENIED, "The user has turned sulcus off for this repository.")
-    session_id = _named(call, p) or _hooked(call, p) or _unhooked(call, p)
+    goal = hosts.goal_of(call, p)
+    if goal and goal.status == "offline":
+        raise SulcusError(errors.CONFLICT, "The goal that started this runner has been stopped.")
+    session_id = goal.session_id if goal else _named(call, p) or _hooked(call, p) or _unhooked(call, p)
     known = bus.sessions.get(session_id)
     if known and known.status != "offline":
         beat = Beat(session_id)

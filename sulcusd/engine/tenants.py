@@ -1,5 +1,7 @@
 """Each tenant's bus: loaded from the store when first needed, and saved back to it."""
 
+from typing import TYPE_CHECKING
+
 import msgspec
 
 from sulcusd import wire
@@ -9,6 +11,9 @@ from sulcusd.config import Config
 from sulcusd.store.bus import BusStore
 from sulcusd.store.database import corrupt
 
+if TYPE_CHECKING:
+    from sulcusd.store.archive import Archive
+
 
 class Tenants:
     def __init__(self, store: BusStore, config: Config) -> None:
@@ -16,6 +21,7 @@ class Tenants:
         self.loaded: dict[str, Bus] = {}
         self._store = store
         self._carried: dict[str, dict[str, float]] = {}
+        self._archives: dict[str, Archive] = {}
 
     def bus(self, tenant: str, now: float) -> Bus:
         bus = self.loaded.get(tenant)
@@ -26,6 +32,19 @@ class Tenants:
         bus.advance(now)
         return bus
 
+    def archive(self, tenant: str) -> "Archive":
+        """Of a tenant that is loaded. It is good until the next commit."""
+        if tenant not in self._archives:
+            from sulcusd.store.archive import Archive
+
+            changes = self.loaded[tenant].changes
+
+            def count() -> None:
+                changes.count += 1
+
+            self._archives[tenant] = Archive(self._store, tenant, count)
+        return self._archives[tenant]
+
     def in_use(self) -> list[str]:
         """The tenants that are loaded, or were until `forget`."""
         return [*self.loaded, *self._carried]
@@ -34,13 +53,18 @@ class Tenants:
         """Go back to what the store holds. Heartbeats that were answered and not yet snapshotted are kept."""
         self._carried.update((tenant, bus.refreshed) for tenant, bus in self.loaded.items())
         self.loaded.clear()
+        self._archives.clear()
 
     def has_changes(self, *, snapshot: bool) -> bool:
+        if self._archives and any(archive.pending for archive in self._archives.values()):
+            return True
         return any(bus.changes.keys or bus.ring.unsaved or (snapshot and bus.refreshed) for bus in self.loaded.values())
 
     def write(self, *, snapshot: bool) -> None:
         """Call inside a transaction, and `written` once that has committed."""
         store = self._store
+        for archive in self._archives.values():
+            archive.write()
         for tenant, bus in self.loaded.items():
             if bus.ring.unsaved:
                 store.add_events(tenant, [(event.id, wire.encode(event)) for event in bus.ring.unsaved])
@@ -57,6 +81,7 @@ class Tenants:
                 store.put_last_seen(tenant, bus.refreshed)
 
     def written(self, *, snapshot: bool) -> None:
+        self._archives.clear()
         for bus in self.loaded.values():
             bus.changes.keys.clear()
             bus.ring.unsaved.clear()
@@ -68,12 +93,17 @@ class Tenants:
         decode = msgspec.msgpack.decode
         try:
             for kind, key, body in store.records(tenant):
+                if kind not in bus.tables and kind.startswith("trigger"):
+                    from sulcusd.automation.triggers import Triggers
+
+                    Triggers(bus)
                 bus.tables[kind].rows[key] = decode(body, type=bus.tables[kind].record_type)
             events = [decode(body, type=Event) for body in store.events(tenant)]
         except (msgspec.DecodeError, KeyError, TypeError, UnicodeDecodeError) as error:
             raise corrupt(store.path, f"a record cannot be read: {error}") from error
         bus.refreshed = {key: at for key, at in self._carried.get(tenant, {}).items() if bus.sessions.get(key)}
-        bus.restore(store.last_event_id(tenant), events, store.last_seen(tenant) | bus.refreshed, now)
+        last_seen = store.last_seen(tenant) | bus.refreshed
+        bus.restore(store.last_event_id(tenant), events, last_seen, now, store.restarts())
         if not bus.ring.is_whole:
             raise corrupt(store.path, "events are missing")
         return bus

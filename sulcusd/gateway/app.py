@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from sulcusd import __version__, errors, limits
 from sulcusd.config import Http
 from sulcusd.errors import SulcusError
-from sulcusd.gateway import descriptions, routes
+from sulcusd.gateway import descriptions, goal_stream, routes
 from sulcusd.gateway.backend import Backend, digest
 from sulcusd.gateway.door import SIGN_IN, Door
 from sulcusd.gateway.messages import Fields, fields_of, reply
@@ -72,6 +72,8 @@ class Gateway:
         fields, operation = await fields_of(request, route, self._rules.max_body_bytes), route.operation
         if route is routes.STREAM:
             return await self.streams.events(request, fields)
+        if route is routes.ITERATIONS and "text/event-stream" in request.headers.get("accept", ""):
+            return await goal_stream.respond(self._backend, self.streams, request, fields)
         if route is routes.WAIT:
             await self._wait(request, fields)
         elif route is routes.CYPHER:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from sulcusd.store.file import RECEIPTS, StoreFile
 
 FILE_NAME = "bus.db"
+UNFINISHED_GOALS = "goal"  # The shelf that a daemon looks at when it starts.
 
 MIGRATIONS = (
     """
@@ -20,17 +21,22 @@ MIGRATIONS = (
     CREATE TABLE events (
         tenant TEXT, id INTEGER, body BLOB NOT NULL, PRIMARY KEY (tenant, id)
     ) WITHOUT ROWID;
+    CREATE TABLE archive (
+        shelf TEXT NOT NULL, tenant TEXT NOT NULL, key TEXT NOT NULL, body BLOB NOT NULL, UNIQUE (shelf, tenant, key)
+    );
     """
     + RECEIPTS,
 )
 
 
 class BusStore(StoreFile):
+    EVENT_COUNTERS = "SELECT last_event_id FROM tenants UNION SELECT body FROM records WHERE tenant=''"
+
     def __init__(self, directory: str, durability: str, *, verify: bool = False) -> None:
         super().__init__(f"{directory}/{FILE_NAME}", MIGRATIONS, durability, verify=verify)
 
     def tenants(self) -> list[str]:
-        rows = self.db.execute("SELECT tenant FROM tenants UNION SELECT tenant FROM records")
+        rows = self.db.execute("SELECT tenant FROM tenants UNION SELECT tenant FROM records WHERE tenant<>''")
         return [tenant for (tenant,) in rows]
 
     def records(self, tenant: str) -> Iterable[tuple[str, str, bytes]]:
@@ -57,6 +63,13 @@ class BusStore(StoreFile):
     def last_event_id(self, tenant: str) -> int:
         return self.db.execute("SELECT last_event_id FROM tenants WHERE tenant=?", (tenant,)).get or 0
 
+    def restarts(self) -> list[int]:
+        """The ids from which restores have had every tenant count on. They are records of no tenant."""
+        return [id for (id,) in self.db.execute("SELECT body FROM records WHERE tenant='' AND kind='restart'")]
+
+    def add_restart(self, id: int) -> None:
+        self.db.execute("INSERT INTO records VALUES ('','restart',?1,?1)", (id,))
+
     def events(self, tenant: str) -> list[bytes]:
         return [body for (body,) in self.db.execute("SELECT body FROM events WHERE tenant=? ORDER BY id", (tenant,))]
 
@@ -66,3 +79,28 @@ class BusStore(StoreFile):
 
     def drop_events(self, tenant: str, through_id: int) -> None:
         self.db.execute("DELETE FROM events WHERE tenant=? AND id<=?", (tenant, through_id))
+
+    def archived(self, tenant: str, shelf: str, key: str) -> bytes | None:
+        query = "SELECT body FROM archive WHERE shelf=? AND tenant=? AND key=?"
+        body: bytes | None = self.db.execute(query, (shelf, tenant, key)).get
+        return body
+
+    def shelf(self, tenant: str, shelf: str, after: str) -> dict[str, bytes]:
+        query = "SELECT key, body FROM archive WHERE shelf=? AND tenant=? AND key>?"
+        return dict(self.db.execute(query, (shelf, tenant, after)))
+
+    def shelf_keys(self, tenant: str, shelf: str) -> list[str]:
+        return [
+            key for (key,) in self.db.execute("SELECT key FROM archive WHERE shelf=? AND tenant=?", (shelf, tenant))
+        ]
+
+    def shelf_tenants(self, shelf: str) -> list[str]:
+        return [tenant for (tenant,) in self.db.execute("SELECT DISTINCT tenant FROM archive WHERE shelf=?", (shelf,))]
+
+    def put_archived(self, tenant: str, shelf: str, key: str, body: bytes | None) -> None:
+        """With no body, drop it."""
+        if body is None:
+            self.db.execute("DELETE FROM archive WHERE shelf=? AND tenant=? AND key=?", (shelf, tenant, key))
+        else:
+            query = "INSERT INTO archive VALUES (?,?,?,?) ON CONFLICT DO UPDATE SET body=excluded.body"
+            self.db.execute(query, (shelf, tenant, key, body))
