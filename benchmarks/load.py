@@ -18,6 +18,7 @@ from measure import Amount, daemon, in_processes, mebibytes, process_of, reposit
 from sulcusd import launch
 from sulcusd.home import Home
 from sulcusd_client import Client
+from sulcusd_client.transport import Transport
 
 SECONDS = 60
 AGENTS = 1000
@@ -81,7 +82,7 @@ async def _steady(home: Home) -> list[float]:
         fields = {"files_touched": [chance.choice(PATHS)]} if (agent + number) % 10 == 0 else {}
         sent = time.perf_counter()
         await links[agent].call(
-            "heartbeat", session_id=f"session-{agent}", idempotency_key=f"{number:03}-{agent:04}", **fields
+            "heartbeat", session_id=f"session-{agent}", idempotency_key=Transport.new_key(), **fields
         )
         times.append(time.perf_counter() - sent)
 

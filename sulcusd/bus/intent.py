@@ -16,12 +16,14 @@ class Intents:
     """Intents are searched when one changes. The result is kept in `Session.meets`, so a heartbeat only checks it."""
 
     def __init__(self, rules: Intent) -> None:
+        self.version = 0  # It also moves when a session changes where it works or listens.
         self._rules = rules
         self._indexed: dict[str, tuple[Session, Focus]] = {}
         self._by_term: dict[str, dict[str, Session]] = {}
         self._met_by: dict[str, dict[str, None]] = {}
 
     def add(self, session: Session) -> None:
+        self.version += 1
         if not session.intent:
             return
         found = focus(session.intent, self._rules.min_term_length)
@@ -32,6 +34,7 @@ class Intents:
             self._met_by.setdefault(peer_id, {})[session.session_id] = None
 
     def remove(self, session: Session) -> None:
+        self.version += 1
         if indexed := self._indexed.pop(session.session_id, None):
             for index, keys in ((self._by_term, chain(*indexed[1])), (self._met_by, session.meets)):
                 for key in keys:

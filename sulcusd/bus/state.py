@@ -213,6 +213,7 @@ class Bus:
     def settle(self, file: File) -> None:
         """The file's changes in its checkout have been committed or reverted."""
         self.work.drop(file)
+        self.territory.disturb(file)
         for session, holding in self.territory.holders(file):
             holding.is_settled = True
             self.sessions.put(session.session_id, session)
@@ -372,6 +373,7 @@ class Bus:
 
     def _suspend(self, session: Session) -> None:
         if self._deactivate(session):
+            self.territory.memo.pop(session.session_id, None)
             self.intents.remove(session)
             for holding in session.territory:
                 self.territory.remove(session, holding)
@@ -415,6 +417,7 @@ class Bus:
                         holding.told = tuple(key for key in holding.told if not key.startswith("same_checkout"))
                         joined.append(holding)
                     holding.touched_at = now
+                    self.territory.disturb(file)
                     holding.file = File(holding.file.path, file.repository, file.checkout, file.folds)
                     break
             else:

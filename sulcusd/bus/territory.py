@@ -44,6 +44,8 @@ def _same_path(one: File, other: File) -> bool:
 class Territory:
     def __init__(self, is_hazard: Callable[[Holding, Holding], bool]) -> None:
         self._is_hazard = is_hazard
+        # By session, whatever was worked out from its rivals. It is dropped when one of its files is disturbed.
+        self.memo: dict[str, tuple[object, dict[str, object]]] = {}
         # By folded path, then repository, in order of arrival.
         self._holders: dict[str, dict[str | None, dict[tuple[str, str], Holder]]] = {}
         # By session, its holdings that someone else may hold too. Most have none, and cost a heartbeat nothing.
@@ -59,9 +61,20 @@ class Territory:
         if by_repository:
             self._count(session, 1)
         by_repository.setdefault(file.repository, {})[session.session_id, file.path] = (session, holding)
+        self.disturb(file)
+
+    def disturb(self, file: File) -> None:
+        for repository, group in self._holders.get(fold(file.path), {}).items() if self.memo else ():
+            if repository == file.repository or None in (repository, file.repository):
+                if len(group) > 5 * limits.RIVALS_PER_FILE:
+                    self.memo.clear()
+                    return
+                for session_id, _ in group:
+                    self.memo.pop(session_id, None)
 
     def remove(self, session: Session, holding: Holding) -> None:
         file = holding.file
+        self.disturb(file)
         folded = fold(file.path)
         by_repository = self._holders[folded]
         del by_repository[file.repository][session.session_id, file.path]
@@ -107,16 +120,38 @@ class Territory:
 
     def rivals(self, session: Session, own: Holding, *, with_ended: bool = False) -> list[Holder]:
         """The other holders of this file, latest arrival first, capped so that a crowd costs no more than a few."""
-        found = islice(self._rivals(session, own.file), 5 * limits.RIVALS_PER_FILE)
-        return list(
-            islice((each for each in found if with_ended or self._is_hazard(own, each[1])), limits.RIVALS_PER_FILE)
-        )
+        file = own.file
+        by_repository = self._holders.get(fold(file.path), {})
+        if file.repository is None:
+            groups = list(by_repository.values())
+        elif None in by_repository:
+            groups = [by_repository.get(file.repository, {}), by_repository[None]]
+        elif len(group := by_repository.get(file.repository, {})) > 1:
+            groups = [group]
+        else:
+            return []
+        found: dict[str, Holder] = {}
+        for group in groups:
+            for peer, held in islice(reversed(group.values()), 5 * limits.RIVALS_PER_FILE):
+                if (
+                    peer is not session
+                    and peer.session_id not in found
+                    and _same_path(file, held.file)
+                    and is_rival(session, peer, held)
+                    and (with_ended or not (own.is_settled or held.is_settled) or self._is_hazard(own, held))
+                ):
+                    found[peer.session_id] = (peer, held)
+                    if len(found) == limits.RIVALS_PER_FILE:
+                        return list(found.values())
+        return list(found.values())
 
     def conflicts_of(self, session: Session, *, with_ended: bool = False) -> Iterator[tuple[Holding, list[Holder]]]:
         if session.session_id in self._crowded:
             for holding in session.territory:
                 rivals = self.rivals(session, holding, with_ended=with_ended)
-                if rivals := [rival for rival in rivals if session.may_read(rival[0].namespace)]:
+                if session.readable is not None:
+                    rivals = [rival for rival in rivals if session.may_read(rival[0].namespace)]
+                if rivals:
                     yield holding, rivals
 
     def conflicts(self, *, with_ended: bool = False) -> Iterator[list[Holder]]:
@@ -145,15 +180,6 @@ class Territory:
                         reported.update(holding.file.path for _, holding in holders)
                         yield holders
             yield from filter(_has_rivals, _by_spelling([one for one in anywhere if one[1].file.path not in reported]))
-
-    def _rivals(self, session: Session, file: File) -> Iterator[Holder]:
-        by_repository = self._holders.get(fold(file.path), {})
-        seen = set()
-        for repository in by_repository if file.repository is None else (file.repository, None):
-            for peer, holding in reversed(by_repository.get(repository, {}).values()):
-                if is_rival(session, peer, holding) and _same_path(file, holding.file) and peer.session_id not in seen:
-                    seen.add(peer.session_id)
-                    yield peer, holding
 
     def _count(self, session: Session, change: int) -> None:
         if total := self._crowded.pop(session.session_id, 0) + change:

@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any
 
+from msgspec import Raw
+from msgspec.msgpack import encode
+
 from sulcusd import limits
 from sulcusd.bus.presence import listens_to, may_read_intent, share_project
 from sulcusd.bus.records import Claim, File, Session
@@ -39,12 +42,24 @@ def peer(bus: Bus, session: Session, now: float, reader: Session | None = None) 
 def own_hazards(bus: Bus, session: Session) -> View:
     conflicts = []
     for holding, rivals in bus.territory.conflicts_of(session):
-        worst = min((kind(holding.file, held.file) for _, held in rivals), key=_SEVERITY.index)
+        kinds = [kind(holding.file, held.file) for _, held in rivals]
+        worst = kinds[0] if len(kinds) == 1 else min(kinds, key=_SEVERITY.index)
         conflicts.append(_conflict(bus, [(session, holding), *rivals], worst))
     return {
         "territory_conflicts": conflicts,
         "intent_overlaps": [_overlap(session, other, terms) for other, terms in bus.intents.overlaps_of(session)],
     }
+
+
+def encoded_hazards(bus: Bus, session: Session) -> dict[str, object]:
+    """Most heartbeats get the answer that the last one got, and finding it is most of their cost."""
+    versions = (bus.intents.version, bus.work.verdicts.version, bus.work.shards.version)
+    memo = bus.territory.memo.get(session.session_id)
+    if memo is None or memo[0] != versions:
+        memo = versions, {name: Raw(encode(found)) for name, found in own_hazards(bus, session).items()}
+        if session.session_id in bus.active:
+            bus.territory.memo[session.session_id] = memo
+    return memo[1]
 
 
 def status(
@@ -115,14 +130,12 @@ def _shown(found: View, may_read: Callable[[str], bool]) -> View:
 
 def _conflict(bus: Bus, holders: list[Holder], worst: Kind) -> View:
     first = holders[0][1].file
-    parties = _parties(session for session, _ in holders)
-    return {"path": first.path, **parties, "kind": worst, "forecast": _forecast(bus, first, holders[1:])}
+    forecast = _forecast(bus, first, holders[1:]) if bus.work.verdicts.rows else None
+    return {"path": first.path, **_parties([session for session, _ in holders]), "kind": worst, "forecast": forecast}
 
 
 def _forecast(bus: Bus, first: File, others: list[Holder]) -> View | None:
     """The worst that is known."""
-    if not bus.work.verdicts.rows:
-        return None
     found = (bus.work.verdict(first, held.file) for _, held in others[: limits.RIVALS_PER_FILE])
     verdicts = [verdict for verdict in found if verdict and verdict.verdict in ("clean", "conflict")]
     worst = max(verdicts, key=lambda verdict: verdict.verdict == "conflict", default=None)

@@ -120,8 +120,10 @@ class Server:
                     self._streamed_through = newest
                     was_pumping = bool(self._behind)
                     self._behind |= dict.fromkeys(self.streams)
-                    if not was_pumping:
+                    if not was_pumping and len(self.streams) <= limits.STREAMS_PER_TURN:
                         self._pump()
+                    elif not was_pumping:  # Many streams take their events in bulk.
+                        self.loop.call_later(len(self.streams) * limits.STREAM_GATHER_SECONDS, self._pump)
 
     def _pump(self) -> None:
         """A few streams at a time, with the requests that have come meanwhile in between."""

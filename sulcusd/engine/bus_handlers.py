@@ -36,7 +36,7 @@ def heartbeat(call: Call, p: params.Heartbeat) -> Result:
     if p.files_touched:
         beat.files = place(call, p.files_touched, beat.workspace_root, beat.repository)
     session = call.bus.heartbeat(beat, call.now)
-    return {"session": views.peer(call.bus, session, call.now), **views.own_hazards(call.bus, session)}
+    return {"session": views.peer(call.bus, session, call.now), **views.encoded_hazards(call.bus, session)}
 
 
 def release(call: Call, p: params.Release) -> Result:

@@ -187,6 +187,8 @@ class Engine:
     def _receipt(self, tenant: str, key: str, pending: Receipts) -> bytes | None:
         if (tenant, key) in pending:
             return pending[tenant, key][1]
+        if not self._store.may_have_receipt(tenant, key):
+            return None
         with self._store.reading():
             return self._store.receipt(tenant, key)
 

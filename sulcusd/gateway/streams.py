@@ -73,7 +73,9 @@ class Streams:
                 yield _frames(page["events"])
             if not page["more"]:
                 await changed.wait()
-                await asyncio.sleep(limits.SSE_GATHER_SECONDS * self.open.total())  # Many streams take events in bulk.
+                await asyncio.sleep(
+                    limits.STREAM_GATHER_SECONDS * self.open.total()
+                )  # Many streams take events in bulk.
 
 
 def frame(event: str, data: Any, event_id: int | None = None) -> bytes:

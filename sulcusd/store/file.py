@@ -25,6 +25,7 @@ class StoreFile:
         self.db = open_database(self.path, migrations, durability, verify=verify)
         self.db.execute(f"PRAGMA journal_size_limit={8 << 20}").fetchall()
         self._damage: str | None = None
+        self._last_keys: dict[str, str] = {}  # By tenant, a key that no stored one is greater than.
 
     def close(self) -> None:
         close_database(self.db, checkpoint=self._damage is None)
@@ -65,12 +66,23 @@ class StoreFile:
                 if self.db.in_transaction:
                     self.db.execute("ROLLBACK")
 
+    def may_have_receipt(self, tenant: str, key: str) -> bool:
+        """Our clients' keys sort by time, so most are known to be new without a query."""
+        if tenant not in self._last_keys:
+            with self.reading():
+                self._last_keys[tenant] = (
+                    self.db.execute("SELECT max(key) FROM receipts WHERE tenant=?", (tenant,)).get or ""
+                )
+        return key <= self._last_keys[tenant]
+
     def receipt(self, tenant: str, key: str) -> bytes | None:
         reply: bytes | None = self.db.execute("SELECT reply FROM receipts WHERE tenant=? AND key=?", (tenant, key)).get
         return reply
 
     def add_receipt(self, tenant: str, key: str, expires_at: float, reply: bytes) -> None:
         self.db.execute("INSERT INTO receipts VALUES (?,?,?,?)", (tenant, key, expires_at, reply))
+        if tenant in self._last_keys:
+            self._last_keys[tenant] = max(self._last_keys[tenant], key)
 
     def drop_receipts(self, expired_before: float) -> int:
         """Drop a bounded number, so that the bus is not held up, and say how many."""

@@ -45,8 +45,10 @@ def reloaded(bus, now):
 
 
 def hazards(bus, now):
-    status = views.status(bus, None, None, False, now)
+    status = views.status(bus, None, None, False, lambda namespace: True, now)
     own = {name: views.own_hazards(bus, session) for name, session in bus.active.items()}
+    for name, session in bus.active.items():
+        assert msgspec.msgpack.encode(views.encoded_hazards(bus, session)) == msgspec.msgpack.encode(own[name])
     conflicts = {
         (name, conflict["path"], peer)
         for name, found in own.items()
