@@ -1,3 +1,4 @@
+import re
 import time
 
 import pytest
@@ -22,7 +23,7 @@ def bus(direct_bus):
     direct_bus.mode = "daemon"
     direct_bus.clock.set(time.time())
     direct_bus.port = free_port()
-    direct_bus.configure(f"[http]\nport = {direct_bus.port}\n")
+    direct_bus.configure(f"[http]\nport = {direct_bus.port}\n[runners.script]\ncommand = ['sh', 'runner.sh']\n")
     return direct_bus
 
 
@@ -203,3 +204,70 @@ def test_a_link_works_once_and_a_key_works_until_revoked(panel, bus):
     sulcus("keys", "revoke", "viewer")
     expect(page.locator("#sign-in")).to_contain_text("revoked")
     expect(page.locator(".session")).to_have_count(0)
+
+
+def test_a_goal_is_followed_answered_and_cancelled(panel, bus, shop):
+    page, client = panel.page, bus.client()
+    (shop / "runner.sh").write_text(
+        """case "$(cat)" in
+        *"To even"*) echo rounding; until [ -e go ]; do sleep 0.05; done; echo rounded ;;
+        *) echo "NEEDS_INPUT: Round <b>up</b>?" ;;
+        esac"""
+    )
+    panel.sign_in()
+    panel.tab("Goals")
+    expect(page.get_by_text("No goals yet")).to_be_visible()
+    client.create_goal("Round the VAT", shop, runner="script", validation_cmd="test -e go")
+    expect(page.locator("#question")).to_have_text("Round <b>up</b>?")
+    page.get_by_label("Your reply").fill("To even")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".step", has_text="running").locator("pre")).to_have_text("rounding")
+    (shop / "go").touch()
+    expect(page.locator("#goal-summary .tag")).to_have_text("completed")
+    expect(page.locator(".step strong")).to_have_text(["Runner", "Reply", "Runner", "Validation"])
+    expect(page.locator(".step pre").nth(2)).to_have_text("rounding rounded")
+
+    other = client.create_goal("Something else", shop, runner="script")
+    page.locator(".goal", has_text="Something else").click()
+    page.get_by_role("button", name="Cancel goal").click()
+    page.get_by_role("button", name="Really cancel").click()
+    expect(page.locator("#goal-summary .tag")).to_have_text("cancelled")
+    assert client.goal(other["goal_id"])["status"] == "cancelled"
+
+
+def test_a_trigger_is_added_fires_and_is_changed(panel, bus):
+    page, client = panel.page, bus.client("one")
+    form, row = page.locator("#trigger-form"), page.locator(".trigger")
+    panel.sign_in()
+    panel.tab("Triggers")
+    form.get_by_label("Name", exact=True).fill("Cheer")
+    form.get_by_label("When the bus sees").select_option("A milestone")
+    form.get_by_label("That mentions").fill("green")
+    form.locator("[name=message]").fill("Well done")
+    form.get_by_role("button", name="Add trigger").click()
+    expect(row).to_contain_text("A milestone that mentions green")
+    client.ingest(milestone="The tests are green")
+    expect(page.locator("#trigger-history tbody .tag")).to_have_text("succeeded")
+    expect(page.locator(".event[data-origin=trigger]")).to_contain_text("Well done")
+
+    row.get_by_role("switch").click()
+    expect(row.get_by_role("switch")).not_to_be_checked()
+    row.get_by_role("button", name="Edit").click()
+    form.get_by_label("That mentions").clear()
+    form.locator("[name=type]").select_option("webhook")
+    form.get_by_label("URL").fill(f"{panel.origin}/never-called")
+    form.get_by_role("button", name="Save").click()
+    expect(form.locator(".secret")).to_have_text(re.compile("[0-9a-f]{64}"))
+    expect(row).to_contain_text("never-called")
+
+    row.get_by_role("button", name="Edit").click()
+    form.locator("[name=type]").select_option("command")
+    form.get_by_label("Program and arguments").fill("echo\ntwo words\n")
+    form.get_by_role("button", name="Save").click()
+    expect(row).to_contain_text('echo "two words"')
+    [saved] = client.triggers()["triggers"]
+    assert (saved["enabled"], saved["condition"]["text"]) == (False, None)
+
+    row.get_by_role("button", name="Delete").click()
+    row.get_by_role("button", name="Really delete").click()
+    expect(page.get_by_text("No triggers yet")).to_be_visible()

@@ -1,7 +1,9 @@
 """The control panel in headless Chromium."""
 
+import os
 import shutil
 import socket
+import tempfile
 from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
@@ -16,8 +18,10 @@ def chromium():
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     assert path, "The panel's tests need chromium on PATH."
     expect.set_options(timeout=20_000)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path, args=FLAGS) as browser:
-        yield browser
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home, sync_playwright() as playwright:
+        environment = {"HOME": home, "PATH": os.environ["PATH"]}
+        with playwright.chromium.launch(executable_path=path, args=FLAGS, env=environment) as browser:
+            yield browser
 
 
 def free_port():

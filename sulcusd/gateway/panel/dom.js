@@ -79,7 +79,10 @@ export function render(parent, ...children) {
 function update(node, fresh) {
   if (!node || node === fresh) return fresh;
   if (node instanceof Text) {
-    if (node.data !== fresh.data) node.data = fresh.data;
+    if (node.data === fresh.data) return node;
+    // Appending keeps a selection in output that is still growing.
+    if (fresh.data.startsWith(node.data)) node.appendData(fresh.data.slice(node.length));
+    else node.data = fresh.data;
     return node;
   }
   for (const name of node.getAttributeNames()) if (!fresh.hasAttribute(name)) node.removeAttribute(name);

@@ -4,12 +4,15 @@ import { forgetKey, hasKey, signInWithKey, signInWithTicket } from "./api.js";
 import { startComposer } from "./composer.js";
 import { $, note, onSubmit } from "./dom.js";
 import { startFeed } from "./feed.js";
+import { startGoals } from "./goals.js";
 import { startGraph } from "./graph.js";
 import { startHazards } from "./hazards.js";
 import { connect } from "./live.js";
 import { startSessions } from "./sessions.js";
 import { startShell, startTheme } from "./shell.js";
+import { startTriggers } from "./triggers.js";
 
+const VIEWS = [startHazards, startSessions, startFeed, startComposer, startGraph, startGoals, startTriggers];
 const REASON = "sulcus.reason";
 const ticketInUrl = () => new URLSearchParams(location.hash.slice(1)).get("ticket");
 
@@ -24,7 +27,8 @@ function showPanel() {
   $("signed-out").hidden = true;
   addEventListener("keyrefused", () => signOut("The key has expired or was revoked."), { once: true });
   $("sign-out").onclick = () => signOut("");
-  for (const start of [startHazards, startSessions, startFeed, startComposer, startGraph, startShell]) start();
+  for (const start of VIEWS) start();
+  startShell();
   connect();
 }
 
