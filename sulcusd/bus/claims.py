@@ -47,6 +47,7 @@ class Claims:
                 errors.LIMIT_EXCEEDED,
                 f"A session holds {limits.CLAIMS_PER_SESSION} claims. Release some, or use a glob.",
             )
+        self._drop_lapsed(now)
         self.table.put(session.session_id, Claimed(claims))
         return []
 
@@ -58,6 +59,15 @@ class Claims:
         elif freed:
             self.table.put(session.session_id, Claimed([claim for claim in own if claim.resource not in freed]))
         return freed
+
+    def _drop_lapsed(self, now: float) -> None:
+        """A clock that went back would revive them, beside the claims that were granted in their place."""
+        for session_id, claimed in list(self.table.rows.items()):
+            lasting = [claim for claim in claimed.claims if now < claim.expires_at]
+            if not lasting or session_id not in self._active:
+                self.table.drop(session_id)
+            elif len(lasting) < len(claimed.claims):
+                self.table.put(session_id, Claimed(lasting))
 
     def _own(self, session: Session) -> list[Claim]:
         return claimed.claims if (claimed := self.table.get(session.session_id)) else []

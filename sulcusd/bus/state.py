@@ -5,14 +5,12 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from msgspec import Struct
-
 from sulcusd import errors, limits
-from sulcusd.bus import events, namespaces, presence
+from sulcusd.bus import hazards, namespaces, presence
+from sulcusd.bus.beat import COPIED, Beat
 from sulcusd.bus.claims import Claims
 from sulcusd.bus.events import Ring
 from sulcusd.bus.intent import Intents, Overlap
-from sulcusd.bus.namespaces import Project
 from sulcusd.bus.records import (
     Changes,
     Event,
@@ -21,11 +19,9 @@ from sulcusd.bus.records import (
     Inbox,
     Key,
     NamespaceOwner,
-    Process,
     Pruned,
     Session,
     Sighting,
-    Status,
     Table,
     Told,
 )
@@ -33,50 +29,6 @@ from sulcusd.bus.territory import Territory, is_same
 from sulcusd.bus.work import Work
 from sulcusd.config import Config
 from sulcusd.errors import SulcusError
-
-
-class Beat(Struct):
-    """What a heartbeat says, with its paths already placed. None keeps the session's value."""
-
-    session_id: str
-    agent_label: str | None = None
-    harness: str | None = None
-    parent_id: str | None = None
-    status: Status | None = None
-    namespace: str | None = None
-    subscribed: tuple[str, ...] | None = None
-    workspace_root: str | None = None
-    root_declared: bool | None = None
-    repository: str | None = None
-    project: Project | None = None
-    names_namespace: bool = False  # Without a declared namespace, take the project's name.
-    git_branch: str | None = None
-    intent: str | None = None
-    intent_from_prompt: bool = False
-    files: Sequence[File] = ()  # Oldest first.
-    key: str | None = None
-    readable: tuple[str, ...] | None = None
-    process: Process | None = None
-    other_processes: tuple[Process, ...] | None = None
-    is_watched: bool | None = None
-    calls: tuple[tuple[str, float], ...] | None = None
-
-
-_COPIED = (
-    "agent_label",
-    "harness",
-    "status",
-    "workspace_root",
-    "root_declared",
-    "repository",
-    "git_branch",
-    "key",
-    "readable",
-    "process",
-    "other_processes",
-    "is_watched",
-    "calls",
-)
 
 
 class Bus:
@@ -151,7 +103,7 @@ class Bus:
         waking = session.session_id not in self.active
         changed = waking
         has_left = beat.workspace_root != session.workspace_root
-        for field in _COPIED:
+        for field in COPIED:
             if (value := getattr(beat, field)) is not None and value != getattr(session, field):
                 setattr(session, field, value)
                 changed = True
@@ -171,7 +123,7 @@ class Bus:
         session.edits += bool(beat.files)
         joined = self._touch(session, beat.files, now)
         for holding in reversed(session.territory) if waking else joined:
-            self._announce_conflict(session, holding, now)
+            hazards.announce_conflict(self, session, holding, now)
 
         restated = beat.intent is not None and (
             beat.intent != session.intent or session.intent_from_prompt > beat.intent_from_prompt
@@ -180,7 +132,7 @@ class Bus:
             is_news = restated and self._set_intent(session, beat, now)
             overlaps = self._compare(session)
             if is_news:
-                self._announce_overlap(session, overlaps, now)
+                hazards.announce_overlap(self, session, overlaps, now)
 
         if changed or moved or restated or beat.files:
             self.sessions.put(session.session_id, session)
@@ -220,7 +172,7 @@ class Bus:
 
     def hold_again(self, session: Session, file: File, now: float) -> None:
         if not any(is_same(held.file, file) for held in session.territory):
-            self._announce_conflict(session, self._touch(session, [file], now)[0], now)
+            hazards.announce_conflict(self, session, self._touch(session, [file], now)[0], now)
             self.sessions.put(session.session_id, session)
 
     def told_of(self, session: Session) -> Told:
@@ -431,52 +383,3 @@ class Bus:
     def _evict(self, session: Session) -> None:
         while len(session.territory) > self.config.territory.max_files:
             self.territory.remove(session, session.territory.pop())
-
-    def _announce_conflict(self, session: Session, holding: Holding, now: float) -> None:
-        rivals = self.territory.rivals(session, holding)
-        own = (holding.author, holding.since)
-        fresh = [
-            (held.author, held.since)
-            for _, held in rivals
-            if (held.author, held.since) not in holding.announced and own not in held.announced
-        ]
-        if fresh:
-            holding.announced = (*fresh, *holding.announced)[: 2 * limits.RIVALS_PER_FILE]
-            involved = [*(peer for peer, _ in reversed(rivals)), session]
-            summary = f"{holding.file.path} is held by {', '.join(peer.name for peer in involved)}"
-            self._publish_hazard(events.CONFLICT, session, involved, summary, (holding.file.path,), now)
-
-    def _announce_overlap(self, session: Session, overlaps: list[Overlap], now: float) -> None:
-        cooldown = self.config.intent.cooldown_seconds
-        session.alerted = {peer_id: at for peer_id, at in session.alerted.items() if 0 <= now - at < cooldown}
-        fresh = [
-            (peer, terms)
-            for peer, terms in overlaps
-            if peer.session_id not in session.alerted
-            and not 0 <= now - peer.alerted.get(session.session_id, float("inf")) < cooldown
-        ]
-        if fresh:
-            session.alerted.update((peer.session_id, now) for peer, _ in fresh)
-            involved = [*(peer for peer, _ in fresh), session]
-            shared = list(dict.fromkeys(term for _, terms in fresh for term in terms))[:10]
-            summary = f"{', '.join(peer.name for peer in involved)} share focus on: {', '.join(shared)}"
-            self._publish_hazard(events.OVERLAP, session, involved, summary, (), now)
-
-    def _publish_hazard(
-        self, event_type: str, cause: Session, involved: list[Session], summary: str, files: tuple[str, ...], now: float
-    ) -> None:
-        event = self.publish(
-            event_type=event_type,
-            agent_label=cause.agent_label or cause.name,
-            session_id=cause.session_id,
-            namespace=cause.namespace,
-            summary=summary,
-            files_touched=files,
-            created_at=now,
-            origin="bus",
-            source_namespace=cause.namespace,
-            sessions=tuple(session.session_id for session in involved),
-            namespaces=tuple(dict.fromkeys(session.namespace for session in involved)),
-        )
-        if self.on_hazard:
-            self.on_hazard(event)

@@ -9,8 +9,8 @@ import msgspec
 from sulcusd import errors, limits
 from sulcusd.bus import events as ring
 from sulcusd.bus import namespaces, views
+from sulcusd.bus.beat import Beat
 from sulcusd.bus.records import Event, File, Session
-from sulcusd.bus.state import Beat
 from sulcusd.bus.territory import is_same
 from sulcusd.checkout import origin as origins
 from sulcusd.checkout import placement

@@ -7,9 +7,9 @@ from typing import Any
 
 from sulcusd import errors, limits
 from sulcusd.bus import claims, events, views
+from sulcusd.bus.beat import Beat
 from sulcusd.bus.presence import are_rivals
 from sulcusd.bus.records import Claim, Inbox, Message, Resource, Session
-from sulcusd.bus.state import Beat
 from sulcusd.checkout import placement
 from sulcusd.engine import params
 from sulcusd.engine.bus_handlers import beat_at, place

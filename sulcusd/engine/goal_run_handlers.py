@@ -6,8 +6,8 @@ from typing import Any
 from sulcusd import errors, limits
 from sulcusd.automation import goals, prompt, runners
 from sulcusd.automation.goals import Goal, Step
+from sulcusd.bus.beat import Beat
 from sulcusd.bus.records import Session
-from sulcusd.bus.state import Beat
 from sulcusd.engine import goal_params, params
 from sulcusd.engine.bus_handlers import beat_at
 from sulcusd.engine.call import Call

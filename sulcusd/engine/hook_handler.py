@@ -4,8 +4,9 @@ import posixpath
 import time
 
 from sulcusd import __version__, errors, limits, wire
+from sulcusd.bus.beat import Beat
 from sulcusd.bus.records import File, Session, Status
-from sulcusd.bus.state import Beat, Bus
+from sulcusd.bus.state import Bus
 from sulcusd.checkout import placement
 from sulcusd.checkout.exclusion import is_excluded
 from sulcusd.config import Hook
@@ -62,16 +63,22 @@ def hook(call: Call, p: params.Hook) -> str:
 
 def _follow_work(call: Call, action: Action, session: Session, deadline: float) -> str | None:
     """Record what a tool has changed, or give the reason to deny what it is about to."""
-    if action.moment == "before_tool" and (action.will_write or action.command is not None):
-        from sulcusd.engine import guards
+    if action.will_write:
+        from sulcusd.engine import edit_guard
 
-        return (guards.before_edit if action.will_write else guards.before_command)(call, action, session, deadline)
+        return edit_guard.before_edit(call, action, session, deadline)
+    if action.moment == "before_tool" and action.command is not None:
+        from sulcusd.engine import git_guard
+
+        return git_guard.before_command(call, action, session, deadline)
     if action.moment == "after_tool" and (action.written or action.command is not None):
-        from sulcusd.engine import unsaved
-
         if not action.written:
-            unsaved.close_call(call, action, session, deadline)
+            from sulcusd.engine import shell_calls
+
+            shell_calls.close_call(call, action, deadline)
         elif seen := call.fact("surroundings", lambda: _look_around(action, call.bus.config.hook), slow=False):
+            from sulcusd.engine import unsaved
+
             unsaved.note_edits(call, session, seen[1])
         started = call.fact("started", lambda: call.now, slow=False)
         touched = [held.file for held in session.territory if held.touched_at >= started]

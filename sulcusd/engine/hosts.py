@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING
 
 from sulcusd import errors
+from sulcusd.bus.beat import Beat
 from sulcusd.bus.records import Process, Session
-from sulcusd.bus.state import Beat, Bus
+from sulcusd.bus.state import Bus
 from sulcusd.engine.call import Call
 from sulcusd.engine.params import FromProcess
 from sulcusd.errors import SulcusError

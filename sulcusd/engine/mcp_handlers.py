@@ -4,8 +4,8 @@ import posixpath
 import time
 
 from sulcusd import errors, limits
+from sulcusd.bus.beat import Beat
 from sulcusd.bus.records import Session
-from sulcusd.bus.state import Beat
 from sulcusd.checkout.exclusion import is_excluded
 from sulcusd.engine import hosts, params, recall, review
 from sulcusd.engine.bus_handlers import beat_at

@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sulcusd.bus import views
+from sulcusd.bus.beat import Beat
 from sulcusd.bus.records import File, Session
-from sulcusd.bus.state import Beat, Bus
+from sulcusd.bus.state import Bus
 from sulcusd.config import Config, Territory
 
 CONFIG = Config(territory=Territory(max_files=3))

@@ -3,8 +3,9 @@ import shutil
 
 import pytest
 
+from sulcusd.bus.beat import Beat
 from sulcusd.bus.records import File
-from sulcusd.bus.state import Beat, Bus
+from sulcusd.bus.state import Bus
 from sulcusd.checkout import origin, placement, repository
 from sulcusd.config import Config
 from support.git import add_worktree, git, make_repository
