@@ -3,13 +3,23 @@ VENV := .venv
 BIN := $(VENV)/bin
 HARNESSES := .cache/harnesses
 
-.PHONY: demo test e2e check bench clean
+.PHONY: demo test torture fuzz e2e check bench clean
 
 demo: $(VENV)/.demo
 	$(BIN)/sulcus demo
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto
+
+# SEED=n repeats a run, SECONDS=n sets its length, and LONG=0 leaves out the tests marked `long`.
+SEEDED = $(if $(SEED),--seed $(SEED)) $(if $(SECONDS),--seconds $(SECONDS))
+
+torture: $(VENV)/.test
+	PYTHONPATH=tests $(BIN)/python -m torture $(SEEDED)
+	$(if $(filter 0,$(LONG)),,$(BIN)/pytest -n auto -m long)
+
+fuzz: $(VENV)/.test
+	PYTHONPATH=tests $(BIN)/python -m fuzz $(SEEDED)
 
 e2e: $(VENV)/.test $(HARNESSES)/.installed
 	$(BIN)/pytest -n auto tests/e2e/test_*.py

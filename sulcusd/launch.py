@@ -5,8 +5,8 @@ import re
 import signal
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from sulcusd import __version__, errors, limits, locks, wire
@@ -180,6 +180,33 @@ def end(home: Home) -> bool:
         f"A process holds the lock on {home.path} and is not known to be the daemon, so it was not signalled. "
         f"`lsof +d {home.path}` names it.",
     )
+
+
+@contextmanager
+def paused(home: Home) -> Iterator[None]:
+    """No daemon runs or starts inside the block. One that ran is back after it, and a service stays a service."""
+    spawn_lock, lock = locks.DirectoryLock(home.run), locks.DirectoryLock(home.path)
+    was_running = is_service = False
+    try:
+        spawn_lock.acquire(limits.START_SECONDS)  # A service that restarts waits for this one too.
+        for _ in range(3):  # One that was spawned earlier may still arrive.
+            if lock.acquire(0.25):
+                break
+            was_running = True
+            if (_ask(home, "hello") or {}).get("foreground") and _ask(home, "restart"):
+                is_service = True
+                if lock.acquire(limits.STOP_SECONDS):
+                    break
+            end(home)
+        else:
+            raise SulcusError(errors.BUSY, f"A daemon keeps starting in {home.path}. Run `sulcusd stop` first.")
+        yield
+    finally:
+        lock.release()
+        spawn_lock.release()
+        is_back = is_service and _wait_for(lambda: bool(_ask(home, "hello")), limits.START_SECONDS)
+        if was_running and not is_back:
+            start(home)
 
 
 def clear_stopped(home: Home) -> None:

@@ -5,7 +5,24 @@ import click
 from sulcusd import __version__
 from sulcusd.command import Commands, home_option
 
-from . import bus, claims, demo, doctor, forecast, graph, install, keys, mcp, memories, pre_commit, rescue
+from . import (
+    backup,
+    bus,
+    claims,
+    demo,
+    doctor,
+    forecast,
+    goals,
+    graph,
+    install,
+    keys,
+    mcp,
+    memories,
+    pre_commit,
+    rescue,
+    sessions,
+    triggers,
+)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -20,5 +37,8 @@ for _command in (
     *(claims.claim, claims.release, claims.send, claims.wait, forecast.forecast, rescue.rescue, pre_commit.pre_commit),
     *(graph.cypher, graph.audit, graph.graph, memories.remember, memories.memories),
     *(demo.demo, doctor.doctor, install.install, install.uninstall, mcp.mcp, keys.keys, keys.panel),
+    *(backup.backup, backup.restore),
+    *(goals.goal, sessions.sessions),
+    *(triggers.triggers, triggers.ingest),
 ):
     main.add_command(_command)

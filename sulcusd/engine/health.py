@@ -13,7 +13,7 @@ from sulcusd.checkout.mounts import slow_mounts
 from sulcusd.engine.direct import DirectCall
 from sulcusd.errors import SulcusError
 from sulcusd.home import Home
-from sulcusd.store import bus, database
+from sulcusd.store import bus, database, swap
 
 
 def remote_file_system(path: str) -> str | None:
@@ -26,7 +26,8 @@ def remote_file_system(path: str) -> str | None:
 def store_files(home: Home) -> list[str]:
     """A log whose database is gone counts too."""
     store = Path(home.store)
-    return sorted({str(path).removesuffix("-wal") for path in (*store.rglob("*.db"), *store.rglob("*.db-wal"))})
+    found = (path for kind in ("*.db", "*.db-wal") for path in store.rglob(kind))
+    return sorted({str(path).removesuffix("-wal") for path in found if not path.is_relative_to(store / swap.WORKSHOP)})
 
 
 def verify(path: str) -> None:

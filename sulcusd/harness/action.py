@@ -1,8 +1,10 @@
 """What a hook reports, in terms common to all harnesses, and the reading of its payload."""
 
 import json
+from contextlib import suppress
 from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 
 from sulcusd import errors, limits
@@ -38,12 +40,24 @@ class Action(Struct):
 
 def parse(raw: bytes) -> Payload:
     try:
-        payload = json.loads(raw.decode("utf-8-sig", "replace"))
+        payload = _thinned(raw.removeprefix(b"\xef\xbb\xbf"), 2)
     except (ValueError, RecursionError) as error:
         raise SulcusError(errors.INVALID_PARAMS, f"The hook's input is not JSON: {error}.") from None
     if not isinstance(payload, dict):
         raise SulcusError(errors.INVALID_PARAMS, "The hook's input is not a JSON object.")
     return payload
+
+
+def _thinned(raw: bytes, depth: int) -> Any:
+    """Leaves out a huge structure, such as a tool's result: building it would hold every thread up for seconds."""
+    if len(raw) > limits.PAYLOAD_CONTAINERS and raw.count(b"{") + raw.count(b"[") > limits.PAYLOAD_CONTAINERS:
+        start = raw.lstrip()[:1]
+        if start == b"[" or (start == b"{" and not depth):
+            return None
+        with suppress(ValueError):  # msgspec is stricter than json, which then decides.
+            fields = msgspec.json.decode(raw, type=dict[str, msgspec.Raw])
+            return {name: _thinned(bytes(value), depth - 1) for name, value in fields.items()}
+    return json.loads(raw.decode(errors="replace"))
 
 
 def string(payload: Payload, *names: str, limit: int = limits.PATH_CHARS) -> str | None:

@@ -126,3 +126,13 @@ def test_the_commands(bus):
     assert sulcus("release", "src/**", "--session", "a") == (0, "Released src/**.\n")
     assert sulcus("send", "b", "Yours\x1b[1m", "--session", "a") == (0, "Sent to b.\n")
     assert sulcus("wait", "--session", "b") == (0, "a: Yours\n")
+
+
+@pytest.mark.parametrize(("ttl", "jump"), [(60, 120), (86400, 7200)])
+def test_a_claim_that_lapsed_and_was_taken_stays_lapsed_when_the_clock_goes_back(bus, ttl, jump):
+    assert bus.client("a").claim(["port:1"], ttl)["granted"]
+    bus.clock.advance(jump)
+    assert bus.client("b").claim(["port:1"])["granted"]
+    bus.clock.advance(-jump)
+    bus.restart()
+    assert [claim["session_id"] for claim in bus.client().status()["claims"]] == ["b"]

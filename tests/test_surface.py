@@ -1,0 +1,100 @@
+"""What programs may rely on. A line of `surface.txt` that a release had is never removed or changed.
+
+After adding to the surface on purpose: `python tests/test_surface.py > tests/surface.txt`.
+"""
+
+import inspect
+import typing
+from pathlib import Path
+
+import click
+import msgspec
+
+import sulcusd_client
+from sulcusd import config, errors
+from sulcusd.daemon.cli import main as sulcusd
+from sulcusd.engine.operations import OPERATIONS
+from sulcusd.engine.params import Params
+from sulcusd.gateway.routes import ROUTES
+from sulcusd.gateway.tools import TOOLS
+from sulcusd_client import types
+from sulcusd_client.cli import main as sulcus
+from sulcusd_client.mcp import hook_route
+
+# These serve our own commands, and the daemon itself.
+INTERNAL = (
+    "attend",
+    "news",
+    "sightings",
+    "claims",
+    "graph_",
+    "key_",
+    "action_",
+    "goal_queue",
+    "goal_next",
+    "goal_report",
+)
+
+
+def library():
+    yield from (f"python {name}" for name in sulcusd_client.__all__)
+    for kind in (sulcusd_client.Client, sulcusd_client.AsyncClient):
+        for name, member in inspect.getmembers(kind):
+            if name == "__init__" or not name.startswith("_"):
+                yield f"python {kind.__name__}.{name}"
+                parameters = list(inspect.signature(member).parameters.values())[1:] if callable(member) else []
+                for position, each in enumerate(parameters):
+                    place = "keyword" if each.kind is each.KEYWORD_ONLY else position
+                    default = "" if each.default is each.empty else f"={each.default!r}"
+                    yield f"python {kind.__name__}.{name} {place} {each.name}{default}"
+    for name, shape in vars(types).items():
+        if typing.is_typeddict(shape):
+            yield from (f"result {name}.{field}" for field in shape.__annotations__)
+
+
+def commands(command, path):
+    yield f"command {path}"
+    for each in command.params:
+        yield from (f"command {path} {name}" for name in (*each.opts, *each.secondary_opts))
+    for name, inner in command.commands.items() if isinstance(command, click.Group) else ():
+        yield from commands(inner, f"{path} {name}")
+
+
+def fields(prefix, struct, inherited=()):
+    yield prefix
+    for each in msgspec.structs.fields(struct):
+        if each.name not in inherited:
+            yield f"{prefix} {each.name}{' required' * each.required}"
+
+
+def settings(section, prefix):
+    for name in section.__struct_fields__:
+        inner = getattr(section, name)
+        yield from (
+            settings(inner, f"{prefix}{name}.") if isinstance(inner, config.Section) else [f"config {prefix}{name}"]
+        )
+
+
+def surface():
+    found = [*library(), *commands(sulcus, "sulcus"), *commands(sulcusd, "sulcusd"), *settings(config.Config(), "")]
+    found += fields("wire *", Params)
+    for name, operation in OPERATIONS.items():
+        if not name.startswith(INTERNAL):
+            found += fields(f"wire {name}", operation.params_type, Params.__struct_fields__)
+    for name, tool in TOOLS.items():
+        found += fields(f"mcp {name}", tool.arguments)
+    found += [
+        f"mcp hook {name} {hook_route.handler(name, each)}" for name, all in hook_route.EVENTS.items() for each in all
+    ]
+    found += [f"http {route.method} {route.path}" for route in ROUTES]
+    found += [f"error {code}" for name, code in vars(errors).items() if name.isupper()]
+    return sorted(set(found))
+
+
+def test_the_public_surface_is_the_pinned_one():
+    pinned, found = set(Path(__file__).with_name("surface.txt").read_text().splitlines()), set(surface())
+    assert {"broken": pinned - found, "not pinned": found - pinned} == {"broken": set(), "not pinned": set()}
+
+
+if __name__ == "__main__":
+    print("\n".join(surface()))
