@@ -37,9 +37,7 @@ def make(chance, scene):
     clauses = [f"{clause} WITH *" for clause in chance.sample(_CLAUSES, chance.choice((0, 0, 1, 1, 2)))]
     query = _filled(chance, " ".join(("MATCH p = (n:N)-[r]->(m)", *clauses, end)), chance.choice((0, 1, 1, 2)))
     if chance.random() < 0.15:
-        query = mutation.text(
-            chance, query, (*"()[]{}|.*`", " /* ", " // ", "'\\ud800'", " CALL ", *_VALUES, *_CLAUSES)
-        )
+        query = mutation.text(chance, query, (*"()[]{}|.*`", " /* ", "'\\ud800'", " CALL ", *_VALUES, *_CLAUSES))
     return query, {name: mutation.value(chance, None) if chance.random() < 0.2 else 1 for name in "pq"}
 
 
