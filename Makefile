@@ -8,7 +8,9 @@ HARNESSES := .cache/harnesses
 demo: $(VENV)/.demo
 	$(BIN)/sulcus demo
 
+# The tests start Python thousands of times, and PYTHONDONTWRITEBYTECODE would have it compile the source each time.
 test: $(VENV)/.test
+	$(BIN)/python -m compileall -q sulcusd client
 	$(BIN)/pytest -n auto
 
 # SEED=n repeats a run, SECONDS=n sets its length, and LONG=0 leaves out the tests marked `long`.
