@@ -319,7 +319,8 @@ class Client:
         """Have the daemon run `runner` in the workspace until `validation_cmd` passes. This returns at once."""
         fields = {"objective": objective, "workspace": _plain(workspace), "cwd": working_directory(), "runner": runner}
         fields |= {"validation_cmd": validation_cmd, "max_iterations": max_iterations, "namespace": namespace}
-        return cast(types.Goal, self._act("goal_create", **fields, constraints=_listed(constraints)))
+        fields |= {"constraints": _listed(constraints), "from_trigger": _is_run_by_trigger()}
+        return cast(types.Goal, self._act("goal_create", **fields))
 
     def goals(self) -> list[types.Goal]:
         """Active and finished ones, latest first."""

@@ -47,6 +47,8 @@ class Goal(Struct):
     last_step: int = 0
     last_check: int = 0  # The id of the newest validation step that failed.
     runner_failures: int = 0  # In a row.
+    files: list[str] = []  # What its runs have touched, newest first.
+    from_trigger: bool = False  # Then nothing that it does fires one, or the two could go on for ever.
 
     @property
     def is_finished(self) -> bool:

@@ -9,7 +9,7 @@ import psutil
 
 from sulcusd import limits
 
-MARK = "SULCUS_STEP"  # A variable whose value is one step's alone.
+MARK = "SULCUS_STEP"  # A variable whose value is one goal's alone.
 
 _PR_SET_CHILD_SUBREAPER = 36
 

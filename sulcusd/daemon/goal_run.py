@@ -24,6 +24,7 @@ class GoalRun:
         self._caller = Caller(tenant)
         self._goal_id = goal_id
         self._session_id = session_id
+        self._mark = f"{goal_id} {server.engine.home.path}"
         self._is_stopping = False
         self._writer: asyncio.StreamWriter | None = None
         self._last: dict[str, Any] = {}
@@ -31,6 +32,10 @@ class GoalRun:
     async def run(self) -> None:
         while job := await self._ask("goal_next", is_stopping=self._is_stopping):
             await self._ask("goal_report", **await self._step(job))
+
+    async def sweep(self) -> None:
+        """End what is left of a step whose supervisor was killed."""
+        await in_thread(lambda: process_tree.end(lambda: process_tree.marked(self._mark)))
 
     def stop(self) -> None:
         self._is_stopping = True
@@ -42,11 +47,11 @@ class GoalRun:
         return await self._server.operate(method, {"goal_id": self._goal_id, **fields}, self._caller)
 
     async def _step(self, job: dict[str, Any]) -> dict[str, Any]:
-        job["mark"], self._last = os.urandom(16).hex(), {"output": "", "skipped": 0}
+        job["mark"], self._last = self._mark, {"output": "", "skipped": 0}
         ours, theirs = socket.socketpair()
         with theirs:
             try:
-                supervisor = await asyncio.to_thread(self._spawn, theirs)
+                supervisor = await asyncio.to_thread(self._spawn, theirs, job.pop("from_trigger"))
             except OSError as error:
                 ours.close()
                 return {"output": f"The step could not be started: {error}.", "skipped": 0, "ending": "unstarted"}
@@ -65,7 +70,7 @@ class GoalRun:
             self._server.engine.goal_runs[self._session_id] = 0
         if "ending" in self._last:
             return self._last
-        await in_thread(lambda: process_tree.end(lambda: process_tree.marked(job["mark"])))
+        await self.sweep()
         if self._is_stopping:
             return self._last | {"ending": "stopped"}
         remark = f"\n[The step's supervisor ended early, with status {supervisor.returncode}]\n"
@@ -79,13 +84,14 @@ class GoalRun:
                     return
                 await self._ask("goal_report", **self._last)
 
-    def _spawn(self, channel: socket.socket) -> "subprocess.Popen[bytes]":
+    def _spawn(self, channel: socket.socket, from_trigger: bool) -> "subprocess.Popen[bytes]":
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "sulcusd.automation.supervisor"],
             stdin=channel.fileno(),
             stdout=channel.fileno(),
             stderr=subprocess.DEVNULL,
             cwd="/",
-            env=runners.environment(os.environ, self._server.engine.home.path, self._session_id),
+            env=runners.environment(os.environ, self._server.engine.home.path, self._session_id)
+            | ({"SULCUS_DELIVERY_ID": self._goal_id} if from_trigger else {}),
             start_new_session=True,
         )

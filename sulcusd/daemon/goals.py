@@ -26,6 +26,7 @@ class Goals:
         self._server = server
         self._engine = server.engine
         self._tenants = set(self._engine.tenants_with_goals())
+        self._inherited = set(self._tenants)  # The last daemon may have been killed together with its supervisors.
         self._running: dict[str, _Running] = {}
         self._due = asyncio.Event()
         self._engine.on_goal = self._note
@@ -66,6 +67,10 @@ class Goals:
         wanted: dict[str, tuple[str, dict[str, Any]]] = {}
         for tenant in list(self._tenants):
             goals = await self._server.operate("goal_queue", {}, Caller(tenant))
+            if tenant in self._inherited:
+                self._inherited.remove(tenant)
+                for goal in goals:
+                    await GoalRun(self._server, tenant, goal["goal_id"], goal["session_id"]).sweep()
             wanted |= {goal["session_id"]: (tenant, goal) for goal in goals if goal["status"] != "paused"}
         for session_id in self._running.keys() - wanted.keys():
             self._running[session_id].run.stop()

@@ -1,5 +1,6 @@
 """What a key may do. The dispatchers ask here before any handler runs; the owner may do everything."""
 
+import re
 from typing import TYPE_CHECKING, Any
 
 from sulcusd import errors
@@ -52,6 +53,8 @@ def admit(call: Call, operation: "Operation", p: Any) -> None:
 
 
 def check_session(call: Call, session_id: str, *, is_overseen: bool = False) -> None:
+    if not is_overseen and re.fullmatch(r"goal-[0-9a-f]{12}", session_id):
+        raise SulcusError(errors.PERMISSION_DENIED, "That session_id is of the kind that goals have. Use another.")
     if session := call.bus.sessions.get(session_id):
         if not call.caller.may_read(session.namespace):
             raise _no_namespace()

@@ -50,6 +50,7 @@ def create(call: Call, p: goal_params.GoalCreate) -> Result:
         max_iterations=p.max_iterations,
         created_at=call.now,
         updated_at=call.now,
+        from_trigger=p.from_trigger,
     )
     history(call).add(goal, call.caller.key)
     call.engine.on_goal(call.caller.tenant)

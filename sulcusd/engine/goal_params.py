@@ -27,6 +27,7 @@ class GoalCreate(Params, kw_only=True):
     max_iterations: Annotated[int, Meta(ge=1, le=limits.GOAL_ITERATIONS)] = 20
     constraints: Text | Annotated[list[Constraint], Meta(max_length=limits.CONSTRAINTS)] = ""
     namespace: Name | None = None
+    from_trigger: bool = False
 
 
 class OneGoal(Params, kw_only=True):

@@ -14,7 +14,7 @@ from sulcusd.engine.call import Call
 from sulcusd.engine.goal_handlers import find, history, leave_bus, unfinished
 from sulcusd.errors import SulcusError
 from sulcusd.harness import processes
-from sulcusd.text import one_line
+from sulcusd.harness.prompt import intent_of
 
 Result = dict[str, Any]
 
@@ -58,7 +58,7 @@ def next_step(call: Call, p: goal_params.GoalNext) -> Result | None:
             told.peers, told.overlaps, told.memories = {}, {}, ()
             call.bus.told.put(peer.session_id, told)
     kept.save(goal, step)
-    return {**job, "workspace": goal.workspace}
+    return {**job, "workspace": goal.workspace, "from_trigger": goal.from_trigger}
 
 
 def report(call: Call, p: goal_params.GoalReport) -> None:
@@ -72,6 +72,8 @@ def report(call: Call, p: goal_params.GoalReport) -> None:
     step.output, step.skipped, step.exit_code, goal.updated_at = p.output, p.skipped, p.exit_code, call.now
     if p.ending:
         goal.end_step(step, p.ending, p.question, call.now)
+        touched = [*(held.file.path for held in peer.territory), *goal.files]
+        goal.files = list(dict.fromkeys(touched))[: call.bus.config.territory.max_files]
     kept.save(goal, step)
     if p.ending:
         _conclude(call, goal, step, peer)
@@ -85,9 +87,14 @@ def _conclude(call: Call, goal: Goal, step: Step, peer: Session) -> None:
         from sulcusd.engine.trigger_handlers import announce
 
         outcome = "Goal completed" if goal.validation_cmd else "Goal finished, and nothing was checked"
-        announce(call, peer, "milestone", f"{outcome}: {one_line(goal.objective, limits.GOAL_INTENT_CHARS)}", files)
+        announce(call, peer, "milestone", f"{outcome}: {_intent(goal)}", goal.files, from_trigger=goal.from_trigger)
     if goal.status != "running":
         leave_bus(call, goal)
+
+
+def _intent(goal: Goal) -> str:
+    """Peers read it, so it is taken as from a prompt: one line, with no secrets."""
+    return intent_of(goal.objective, limits.GOAL_INTENT_CHARS) or "A goal"
 
 
 def _own(call: Call, goal_id: str) -> Goal:
@@ -103,6 +110,6 @@ def _join_bus(call: Call, goal: Goal) -> Session:
         return call.bus.heartbeat(Beat(goal.session_id), call.now)
     beat = beat_at(call, goal.session_id, params.Params(agent_label=goal.session_id[:9]), goal.workspace, None)
     beat.harness, beat.status, beat.namespace = goal.runner, "working", goal.namespace
-    beat.intent = one_line(goal.objective, limits.GOAL_INTENT_CHARS)
+    beat.intent = _intent(goal)
     beat.process, beat.is_watched = processes.identify(os.getpid()), True
     return call.bus.heartbeat(beat, call.now)

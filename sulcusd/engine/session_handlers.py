@@ -25,8 +25,12 @@ def append_turn(
     sessions, caller = _sessions(call), call.caller
     access.check_writable(caller, namespace)
     if session := sessions.get(session_id):
+        if session.goal_id:
+            raise SulcusError(
+                errors.PERMISSION_DENIED, "A goal's session takes no ingested turns. Name another session."
+            )
         # Its peer may be long gone, and with it the bus's own check of whose session this is.
-        if session.goal_id or (caller.key is not None and session.key != caller.key):
+        if caller.key is not None and session.key != caller.key:
             raise SulcusError(errors.PERMISSION_DENIED, "That session is someone else's. Use another session_id.")
         sessions.move(session, namespace)
     else:
@@ -53,6 +57,7 @@ def delete(call: Call, p: goal_params.OneSession) -> Result:
     if goal is None:
         _sessions(call).delete(session)
     elif goal.is_finished:
+        access.require_admin(call.caller)  # It is the record of what was run on the host.
         goal_handlers.history(call).delete(goal)
     else:
         raise SulcusError(errors.CONFLICT, f"This session's goal is {goal.status}. Cancel it first.")

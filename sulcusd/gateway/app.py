@@ -52,7 +52,10 @@ class Gateway:
         for route in ROUTES:
             paths = {route.path, route.path.replace(BUS, BUS_ALIAS)}
             endpoints += [(route.method, path, partial(self._operate, route)) for path in paths]
-        self._routes = [routing.Route(path, endpoint, methods=[method]) for method, path, endpoint in endpoints]
+        self._routes = [
+            routing.Route(path.replace("{session_id}", "{session_id:path}"), endpoint, methods=[method])
+            for method, path, endpoint in endpoints
+        ]
 
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["path"] = scope["path"].rstrip("/") or "/"

@@ -290,3 +290,48 @@ def test_over_http_an_admin_runs_a_goal_and_others_only_watch(daemon_bus):
         assert (stranger.get("/goals"), stranger.get("/sessions")) == ({"goals": []}, [])
         assert [stranger.ask("GET", path)[0] for path in (at, f"{at}/iterations", session)] == [404] * 3
     assert "/goals/{goal_id}/iterations" in plain.get("/openapi.json")["paths"]
+
+
+def test_a_goal_that_a_trigger_started_fires_none(daemon_bus):
+    daemon_bus.configure(runners(script='test -n "$SULCUS_DELIVERY_ID"'))
+    client = daemon_bus.client("s")
+    command = [f"{BIN}/sulcus", "goal", "run", "Review", "-r", "script", "-w", os.getcwd(), "--detach"]
+    client.add_trigger("follow", "on_milestone", {"type": "command", "command": command})
+    client.ingest(milestone="Done")
+    reaches(client, wait_for(client.goals)[0], "completed")
+    assert len(client.trigger_history()["history"]) == 1
+
+
+def test_peers_get_a_goals_first_line_without_secrets_and_its_files_across_a_pause(daemon_bus, shop):
+    script = f"[ -e asked ] || {{ touch asked; {BIN}/sulcus heartbeat -f a.py; echo 'NEEDS_INPUT: Sure?'; }}"
+    daemon_bus.configure(runners(script=script))
+    client = daemon_bus.client()
+    goal = client.create_goal("Deploy with password=hunter2\nand more", shop, runner="script")
+    client.reply_to_goal(reaches(client, goal, "paused")["goal_id"], "Yes")
+    reaches(client, goal, "completed")
+    (event,) = daemon_bus.events()
+    assert (event["summary"].partition(": ")[2], event["files_touched"]) == (
+        "Deploy with password=[redacted]",
+        ["a.py"],
+    )
+
+
+def test_a_step_whose_supervisor_died_with_the_daemon_is_ended_by_the_next(daemon_bus):
+    start(daemon_bus, "echo $$ > pids; exec sleep 300")
+    wait_for(lambda: Path("pids").exists() and living())
+    daemon_bus.daemon.send_signal(signal.SIGSTOP)
+    psutil.Process(living()[0]).parent().kill()
+    daemon_bus.stop(kill=True)
+    assert living()
+    daemon_bus.start()
+    wait_for(lambda: not living())
+
+
+def test_a_plain_key_neither_speaks_as_a_goal_nor_erases_one_and_a_session_id_may_have_a_slash(daemon_bus):
+    key, client = Web(daemon_bus, runners(script="true")).key("plain"), daemon_bus.client()
+    assert key.ask("POST", "heartbeat", {"session_id": "goal-0123456789ab"})[0] == 403
+    goal = reaches(client, client.create_goal("Tidy", runner="script"), "completed")
+    assert key.ask("DELETE", f"/sessions/{goal['session_id']}")[0] == 403
+    key.post("/api/v1/agent/ingest", session_id="team/a", user_input="Hello")
+    assert key.post("/sessions/team%2Fa/cancel")["status"] == "cancelled"
+    assert key.ask("DELETE", "/sessions/team%2Fa")[0] == 200
