@@ -54,7 +54,7 @@ class Words:
         for number, part in enumerate(pattern.split("/")):
             folders = [f"{each}/" for each in found] if number else found
             if _WILDCARD.search(part):
-                self._entries_left -= part.count("[") * len(part) // 64  # fnmatch scans to the end for each one.
+                self._entries_left -= part.count("[") * len(part) // 16  # fnmatch scans to the end for each one.
                 if self._entries_left <= 0:
                     break
                 wanted = _ESCAPED.sub(lambda match: f"[{match[1]}]" if match[1] in "*?[" else match[1], part)
