@@ -53,6 +53,6 @@ def _after(home: Home, events: int) -> tuple[float, ...]:
     client = Client(home.path, timeout=2)
     while client.broadcast("note", "Published the v2 header", "shop", TARGETS)["events"][-1]["id"] < events:
         pass
-    time.sleep(2 + limits.RECEIPT_GRACE_SECONDS + 4)
+    time.sleep(2 + limits.RECEIPT_GRACE_SECONDS + limits.RECEIPT_SWEEP_SECONDS + 4)
     sizes = [Path(f"{home.store}/bus.db{suffix}").stat().st_size / 2**20 for suffix in ("", "-wal")]
     return tuple(round(each) for each in (mebibytes(process_of(home)), *sizes))

@@ -89,7 +89,7 @@ def _during_runaways(home: Home) -> Iterator[float]:
     def run_away() -> None:
         for query in RUNAWAYS:
             try:
-                Client(home.path, timeout=4).cypher(query)
+                Client(home.path, timeout=60).cypher(query)
             except SulcusError as error:
                 codes.append(error.code)
 

@@ -1,6 +1,7 @@
 """1,000 agents at once: steadily for a minute, and all starting with no daemon."""
 
 import asyncio
+import gc
 import os
 import random
 import resource
@@ -33,7 +34,9 @@ def figures(scratch: Path) -> Iterator[Amount]:
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 8192), most))
     with daemon(scratch / "steady") as home:
         crowd(home, roots, AGENTS)
+        gc.disable()  # This one process plays every client, and its own 30 ms pauses would be charged to the daemon.
         times = sorted(uvloop.run(_steady(home)))
+        gc.enable()
         yield Amount(
             f"p99 of {len(times)} heartbeats on {AGENTS} connections", times[len(times) * 99 // 100] * 1000, "ms", 10
         )

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -42,6 +43,7 @@ class Relay:
         self._opening: str | None = None
         self._client_name = ""
         self._room = threading.BoundedSemaphore(limits.MCP_CALLS_AT_ONCE)
+        self._threads = ThreadPoolExecutor(limits.MCP_CALLS_AT_ONCE)
         self._writing = threading.Lock()
         self._waiting: dict[str, threading.Event] = {}  # By request id; set when it is cancelled.
 
@@ -84,7 +86,7 @@ class Relay:
             if self._room.acquire(blocking=False):
                 if message["method"] == "tools/call" and params.get("name") == "wait":
                     self._waiting[repr(message["id"])] = threading.Event()
-                threading.Thread(target=self._answer, args=(message, line, opening), daemon=True).start()
+                self._threads.submit(self._answer, message, line, opening)
             else:
                 self._fail(message["id"], _INTERNAL_ERROR, "Too many calls at once. Try again.")
 

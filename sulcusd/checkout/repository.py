@@ -136,7 +136,8 @@ def _stamp(path: str) -> object:
 def read_text(path: str) -> str:
     """Agents can write these files, so one may be huge or a FIFO."""
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-            return (file.read(_READ_BYTES) or b"").decode("utf-8-sig", "surrogateescape").replace("\0", "")
+        with open(path, "rb", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+            content = file.read(min(os.fstat(file.fileno()).st_size, _READ_BYTES)) or b""
+            return content.decode("utf-8-sig", "surrogateescape").replace("\0", "")
     except OSError:
         return ""

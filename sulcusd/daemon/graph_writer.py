@@ -155,7 +155,7 @@ class GraphWriter:
             if engine.config is not self._config:
                 engine.config = self._config
                 engine.store.set_durability(self._config.durability)
-            if time.monotonic() - self._swept_at > limits.RECEIPT_GRACE_SECONDS:
+            if time.monotonic() - self._swept_at > limits.RECEIPT_SWEEP_SECONDS:
                 with engine.store.transaction():
                     if not engine.sweep():
                         self._swept_at = time.monotonic()

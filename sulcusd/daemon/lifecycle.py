@@ -306,7 +306,7 @@ def _prepare(home: Home) -> None:
     os.umask(0o077)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # The launcher's mask outlives exec, and may block SIGTERM.
     _raise_descriptor_limit()
-    gc.set_threshold(5000, 20, 50)  # Requests leave next to no cycles, and a full collection stops the bus.
+    gc.set_threshold(3000, 3, 300)  # A collection stops the bus, so young ones are small and full ones rare.
     home.create()
 
 

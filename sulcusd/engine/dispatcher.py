@@ -40,6 +40,7 @@ class Engine:
         self.home = home
         self._store = BusStore(home.store, config.durability, verify=verify)
         self._tenants = Tenants(self._store, config)
+        self._swept_at = 0.0
         self.recall = Recall(home)
 
     @property
@@ -107,11 +108,15 @@ class Engine:
         for tenant in self._tenants.in_use():
             self._tenants.bus(tenant, now).prune(now)
         self._commit({}, snapshot=True, sweep=False)
+        if 0 <= time.time() - self._swept_at < limits.RECEIPT_SWEEP_SECONDS:
+            return False
         with self._store.transaction():
             dropped = self._store.drop_receipts(time.time() - limits.RECEIPT_GRACE_SECONDS)
-            has_shrunk = not dropped and self._store.shrink()
-        self.commits += bool(dropped or has_shrunk)
-        return has_shrunk or dropped == limits.RECEIPTS_PER_PRUNE
+            has_more = dropped == limits.RECEIPTS_PER_PRUNE or self._store.shrink()
+        self.commits += bool(dropped or has_more)
+        if not has_more:
+            self._swept_at = time.time()
+        return has_more
 
     def check_processes(self) -> Iterator[None]:
         """End the sessions whose own process has gone, yielding after each look. The next commit saves that."""

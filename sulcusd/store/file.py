@@ -23,7 +23,7 @@ class StoreFile:
     def __init__(self, path: str, migrations: Sequence[str], durability: str, *, verify: bool = False) -> None:
         self.path = path
         self.db = open_database(self.path, migrations, durability, verify=verify)
-        self.db.execute(f"PRAGMA journal_size_limit={8 << 20}").fetchall()
+        self.db.execute(f"PRAGMA journal_size_limit={4 << 20}").fetchall()
         self._damage: str | None = None
         self._last_keys: dict[str, str] = {}  # By tenant, a key that no stored one is greater than.
 

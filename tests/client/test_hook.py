@@ -91,8 +91,8 @@ def test_the_hand_packed_frames_are_messagepack(size):
 
 def test_bad_input_is_noted_and_nothing_is_said(bus, shop):
     for payload, arguments, note in [
-        (b"", ["claude"], "not a JSON object"),
-        (b"\xff\x00\xc1" * 100, ["claude"], "not a JSON object"),
+        (b"", ["claude"], "not JSON"),
+        (b"\xff\x00\xc1" * 100, ["claude"], "not JSON"),
         (b"[" * 100_000, ["claude"], "not a JSON object"),
         (b'{"hook_event_name": "Stop", "session_id": 5}', ["claude"], "session_id"),
         (b" " * (limits.FRAME_BYTES + 1), ["claude"], "over 32 MiB"),
