@@ -90,7 +90,7 @@ def test_a_harness_is_stopped_from_resetting_over_a_peers_shell_edit(wired, shop
     launch.start(Home())
     author.start("Verify webhook signature")
     author.shell("echo '# signed' >> src/cart.py")
-    other.start("Tidy up")
+    other.start("Tidy up", *([f"--add-dir={shop}/.git"] if name == "codex" else []))  # Its sandbox shields `.git`.
     assert f"`git reset --hard` would destroy uncommitted work of {author.name}" in other.shell("git reset --hard")
     assert "# signed" in (shop / "src/cart.py").read_text()
     other.shell("sleep 0.5")

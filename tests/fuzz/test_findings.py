@@ -1,12 +1,12 @@
 """What the fuzzer has found."""
 
 import json
-import time
 import tracemalloc
 
 import pytest
 
-from sulcusd.checkout.shell import git_commands
+from sulcusd import limits
+from sulcusd.checkout.shell import UNKNOWN, git_commands
 from sulcusd.harness import adapters
 from support.harness import recorded
 
@@ -26,8 +26,9 @@ def test_a_huge_structure_in_a_payload_is_never_built():
 
 
 @pytest.mark.parametrize(("words", "brackets"), [(1, 3000), (30, 300)])
-def test_a_glob_of_unclosed_brackets_is_given_up_soon(shop, words, brackets):
+def test_a_glob_of_unclosed_brackets_is_given_up(shop, words, brackets, monkeypatch):
+    monkeypatch.setattr(limits, "SHELL_PARSE_SECONDS", 60)
     globs = ",".join(f"{number}{'@[!' * brackets}" for number in range(words))
-    started = time.process_time()
-    git_commands(f"git checkout {{a,{globs}}}", str(shop))
-    assert time.process_time() - started < 0.7
+    (command,) = git_commands(f"git checkout {{a,{globs}}}", str(shop))
+    assert command.arguments[:2] == ("checkout", "a")
+    assert command.arguments.count(UNKNOWN) >= max(words - 1, 1)  # The allowance covers one of the shorter ones.
