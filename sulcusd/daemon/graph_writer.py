@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from sulcusd.engine.graph_dispatcher import GraphEngine
 
 _COMMITS_PER_CHECKPOINT = 500
+_BREATH_SECONDS = 0.01
 
 
 class GraphWriter:
@@ -43,6 +44,7 @@ class GraphWriter:
         self._is_closing = False
         self._synced = 0
         self._swept_at = 0.0
+        self._next_breath = 0.0
         self._is_upkeep_due = False
         self._complaint = ""
 
@@ -148,6 +150,11 @@ class GraphWriter:
             raise asyncio.CancelledError
         if self.gives_way:
             time.sleep(0.002)
+        elif time.monotonic() > self._next_breath:
+            # Each short SQLite call drops the GIL and takes it straight back, which restarts the wait after which
+            # Python would force a switch. The event loop could then go without it for a tenth of a second.
+            time.sleep(0.0002)
+            self._next_breath = time.monotonic() + _BREATH_SECONDS
 
     def _keep_house(self, engine: "GraphEngine") -> None:
         self._synced = engine.commits
